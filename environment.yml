@@ -1,0 +1,30 @@
+# The CPU environment that ./run builds. environment-cuda.yml is its twin for NVIDIA machines.
+name: hier_sgg
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - detectron2=0.6=cpu*
+  - pytorch=2.10
+  - torchvision
+  - timm
+  - safetensors
+  - tensorboard
+  - numpy
+  - scipy
+  - scikit-learn
+  - gensim
+  - h5py
+  - msgspec
+  - pillow
+  - py-opencv=*=headless*
+  - matplotlib-base
+  - python-graphviz
+  - pycocotools
+  - rich
+  - pip
+  # Development
+  - hypothesis
+  - mypy
+  - pytest
+  - ruff

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="hier_sgg",
+    version="0.1.0",
+    description="Scene graph generation with predicate hierarchies, on Detectron2",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"": "projects", "hier_sgg.configs": "configs"},
+    packages=[*find_packages("projects"), "hier_sgg.configs"],
+    package_data={"": ["py.typed", "**/*.yaml", "**/*.json", "**/*.txt", "**/*.html", "**/*.css"]},
+    # Detectron2 is not on PyPI, so it is checked for at start-up instead of being listed here.
+    install_requires=[
+        "gensim",
+        "graphviz",
+        "h5py",
+        "matplotlib",
+        "msgspec",
+        "numpy",
+        "opencv-python-headless",
+        "pillow>=10.1",
+        "pycocotools",
+        "rich",
+        "safetensors",
+        "scikit-learn",
+        "scipy",
+        "tensorboard",
+        "timm>=1.0",
+        "torch>=2.4",
+        "torchvision",
+    ],
+    entry_points={"console_scripts": ["hier-sgg = hier_sgg.cli:main"]},
+)

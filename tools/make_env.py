@@ -1,0 +1,72 @@
+"""Build the conda environment for ./run, on a machine that has nothing but Python.
+
+Usage: python3 tools/make_env.py ENVIRONMENT_FILE FOLDER STAMP
+
+The script first makes a small virtual environment that holds py-rattler, conda's installer
+library, and then calls itself there. Every step can be repeated after an interruption.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+async def install_packages(spec: Path, prefix: Path) -> None:
+    """Solve the environment file and link its packages into `prefix`."""
+    import rattler
+    import yaml
+
+    wanted = yaml.safe_load(spec.read_text())
+    records = await rattler.solve(
+        wanted["channels"],
+        [rattler.MatchSpec(line, strict=False) for line in wanted["dependencies"]],
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+
+
+def build(spec: Path, folder: Path) -> None:
+    """Make `folder/conda` and install the checkout into it, in editable form."""
+    print(f"Setting up {folder} from {spec.name}. The first time, this takes a few minutes.")
+    installer, prefix = folder / "installer", folder / "conda"
+    # Linking again from the package cache takes seconds, and leaves no half-linked package.
+    shutil.rmtree(prefix, ignore_errors=True)
+    venv.create(installer, with_pip=True, clear=True)
+    pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([installer / "bin/python", *pip, "py-rattler>=0.30,<0.31", "pyyaml"], check=True)
+    subprocess.run([installer / "bin/python", __file__, "--packages", spec, prefix], check=True)
+    editable = ["--no-deps", "--no-build-isolation", "--root-user-action=ignore", "-e", str(ROOT)]
+    subprocess.run([prefix / "bin/python", *pip, *editable], check=True)
+    # Graphviz lists its plug-ins in a link script, which the installer does not run.
+    subprocess.run([prefix / "bin/dot", "-c"], check=True)
+    shutil.rmtree(installer)
+
+
+def main(spec: Path, folder: Path, stamp: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    stamp_file = folder / "stamp"
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if stamp_file.exists() and stamp_file.read_text() == stamp:
+            return  # Another call finished the work while this one waited.
+        stamp_file.unlink(missing_ok=True)
+        try:
+            build(spec, folder)
+        except (subprocess.CalledProcessError, KeyboardInterrupt) as error:
+            sys.exit(f"Set-up stopped: {error}\nRun the same command again to finish it.")
+        stamp_file.write_text(stamp)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--packages":
+        asyncio.run(install_packages(Path(sys.argv[2]), Path(sys.argv[3])))
+    else:
+        main(Path(sys.argv[1]), Path(sys.argv[2]).resolve(), sys.argv[3])
