@@ -1,0 +1,72 @@
+"""The relations of one image, which travel beside its `Instances`.
+
+They cannot be a field of `Instances`, where every field has one entry per box.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, renumber_pairs
+
+
+@dataclass(frozen=True)
+class Relations:
+    """Ordered pairs of an image's instances, with true or predicted predicates.
+
+    Attributes:
+        pairs: (P, 2) int64 subject and object indices into the `Instances`.
+        values: in ground truth, (P,) int64 predicate indices, and a pair may repeat. In a
+            prediction, (P, K) float32 predicate probabilities without the background column.
+    """
+
+    pairs: Tensor
+    values: Tensor
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, which: Tensor | slice) -> "Relations":
+        return Relations(self.pairs[which], self.values[which])
+
+    def to(self, device: torch.device | str) -> "Relations":
+        return Relations(self.pairs.to(device), self.values.to(device))
+
+    def select_objects(self, keep: Tensor) -> "Relations":
+        """The relations that go with `instances[keep]`, for an (N,) mask."""
+        pairs, whole = renumber_pairs(self.pairs, keep)
+        return Relations(pairs, self.values[whole])
+
+
+def to_candidates(
+    output: dict[str, Any], vocabulary: Vocabulary, file_name: str, given: SceneGraph | None = None
+) -> Candidates:
+    """Convert the model's output for one image to NumPy.
+
+    Args:
+        output: {"instances": Instances, "relations": Relations}, in original pixels.
+        vocabulary: the model's.
+        given: in PredCls, the graph whose objects the model was given. They are passed through,
+            so that a class which the model does not know keeps its name.
+    """
+    instances, relations = output["instances"].to("cpu"), output["relations"].to("cpu")
+    height, width = instances.image_size
+    objects = SceneGraph.build(
+        vocabulary,
+        file_name,
+        instances.pred_boxes.tensor.numpy(),
+        instances.pred_classes.numpy(),
+        scores=instances.scores.numpy(),
+        width=width,
+        height=height,
+    )
+    if given is not None:
+        wider = vocabulary.union(Vocabulary(given.vocabulary.objects, ()))
+        labels = np.array([wider.object_index[name] for name in given.label_names], np.int64)
+        objects = replace(
+            objects, vocabulary=wider, boxes=given.boxes, labels=labels, scores=given.scores
+        )
+    return Candidates(objects, relations.pairs.numpy(), relations.values.numpy())

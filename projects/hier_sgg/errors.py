@@ -1,0 +1,25 @@
+"""The error that blames the user's input, and how programs report it."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A file, name or setting cannot be used. The message names it, the record and the cause."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or "" if nothing in `known` is close to `name`."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    """Turn bad input and file system errors into a one-line message and exit status 1."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,19 @@
+"""Vocabularies, scene graphs and their JSON form. Everything here is NumPy."""
+
+from .boxes import box_iou, enclosing_boxes
+from .jsonl import JsonlWriter, read_jsonl, write_jsonl
+from .scene_graph import Candidates, SceneGraph, renumber_pairs, triplet_score
+from .vocabulary import Vocabulary
+
+__all__ = [
+    "Candidates",
+    "JsonlWriter",
+    "SceneGraph",
+    "Vocabulary",
+    "box_iou",
+    "enclosing_boxes",
+    "read_jsonl",
+    "renumber_pairs",
+    "triplet_score",
+    "write_jsonl",
+]

@@ -1,0 +1,161 @@
+"""One image's scene graph, and the scored candidates that a model emits for it.
+
+Shape letters: N objects, R relations, P ordered pairs, K predicates (without background).
+Boxes are continuous [x1, y1, x2, y2] in the original image's pixels.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .vocabulary import Vocabulary
+
+
+def triplet_score(subject: Any, object: Any, predicate: Any) -> Any:
+    """The score that triplets rank by, from float32 arrays or tensors that broadcast."""
+    return subject * object * predicate
+
+
+def renumber_pairs(pairs: Any, keep: Any) -> tuple[Any, Any]:
+    """Follow the removal of objects. Works on arrays and on tensors.
+
+    Args:
+        pairs: (R, 2) subject and object indices.
+        keep: (N,) bool, the objects that stay.
+
+    Returns:
+        The (R', 2) pairs that kept both ends, renumbered, and the (R,) mask that picks them.
+    """
+    whole = keep[pairs[:, 0]] & keep[pairs[:, 1]]
+    return (keep.cumsum(0) - 1)[pairs[whole]], whole
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SceneGraph:
+    """The objects of one image and the relations between them: ground truth or a prediction.
+
+    Attributes:
+        boxes: (N, 4) float32.
+        labels: (N,) indices into `vocabulary.objects`.
+        scores: (N,) float32, 1 for ground truth.
+        pairs: (R, 2) subject and object indices. A pair may repeat.
+        predicates: (R,) indices into `vocabulary.predicates`, or -1 for a relation that stepped
+            back to its parent.
+        predicate_scores: (R,) float32, the predicate's probability; 1 for ground truth.
+        parents: (R,) str objects, each predicate's parent; None where it is not known.
+        parent_scores: (R,) float32, the parent's probability; NaN where it is not known.
+    """
+
+    vocabulary: Vocabulary
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+    frame: int | None = None
+    boxes: np.ndarray
+    labels: np.ndarray
+    scores: np.ndarray
+    pairs: np.ndarray
+    predicates: np.ndarray
+    predicate_scores: np.ndarray
+    parents: np.ndarray | None = None
+    parent_scores: np.ndarray | None = None
+
+    @classmethod
+    def build(
+        cls,
+        vocabulary: Vocabulary,
+        file_name: str,
+        boxes: Any = (),
+        labels: Any = (),
+        relations: Any = (),
+        *,
+        scores: Any = None,
+        predicate_scores: Any = None,
+        **fields: Any,
+    ) -> "SceneGraph":
+        """Make a graph from lists or arrays. `relations` is (R, 3): subject, object, predicate."""
+        rows = np.asarray(relations, np.int64).reshape(-1, 3)
+
+        def ones_or(values: Any, count: int) -> np.ndarray:
+            return np.ones(count, np.float32) if values is None else np.asarray(values, np.float32)
+
+        return cls(
+            vocabulary=vocabulary,
+            file_name=file_name,
+            boxes=np.asarray(boxes, np.float32).reshape(-1, 4),
+            labels=np.asarray(labels, np.int64),
+            scores=ones_or(scores, len(labels)),
+            pairs=rows[:, :2],
+            predicates=rows[:, 2],
+            predicate_scores=ones_or(predicate_scores, len(rows)),
+            **fields,
+        )
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.vocabulary.objects[label] for label in self.labels]
+
+    @property
+    def predicate_names(self) -> list[str]:
+        """Each relation's name, which is its parent's if it stepped back."""
+        parents = [""] * len(self.predicates) if self.parents is None else self.parents
+        return [
+            self.vocabulary.predicates[predicate] if predicate >= 0 else parent
+            for predicate, parent in zip(self.predicates, parents, strict=True)
+        ]
+
+    @property
+    def triplet_scores(self) -> np.ndarray:
+        """(R,) float32."""
+        subjects, objects = self.scores[self.pairs.T]
+        return triplet_score(subjects, objects, self.predicate_scores)
+
+    def rank_order(self) -> np.ndarray:
+        """(R,) relation indices, best first. Ties go by subject, object, then predicate index."""
+        keys = (self.predicates, self.pairs[:, 1], self.pairs[:, 0], -self.triplet_scores)
+        return np.lexsort(keys)
+
+    def select_relations(self, which: np.ndarray | slice) -> "SceneGraph":
+        """Keep the relations that a mask, an index array or a slice picks."""
+        return replace(
+            self,
+            pairs=self.pairs[which],
+            predicates=self.predicates[which],
+            predicate_scores=self.predicate_scores[which],
+            parents=None if self.parents is None else self.parents[which],
+            parent_scores=None if self.parent_scores is None else self.parent_scores[which],
+        )
+
+    def select_objects(self, keep: np.ndarray) -> "SceneGraph":
+        """Keep the objects of an (N,) mask, and the relations between them."""
+        pairs, whole = renumber_pairs(self.pairs, keep)
+        return replace(
+            self.select_relations(whole),
+            boxes=self.boxes[keep],
+            labels=self.labels[keep],
+            scores=self.scores[keep],
+            pairs=pairs,
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"SceneGraph({self.file_name!r}, {len(self.labels)} objects, "
+            f"{len(self.predicates)} relations)"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """All that a model scored in one image. A protocol ranks and cuts it into a `SceneGraph`.
+
+    Attributes:
+        objects: a graph without relations.
+        pairs: (P, 2) distinct ordered pairs of those objects.
+        scores: (P, K) float32 predicate probabilities. What a row lacks of 1 is the probability
+            that the pair is not related.
+    """
+
+    objects: SceneGraph
+    pairs: np.ndarray
+    scores: np.ndarray
