@@ -1,5 +1,18 @@
-"""Predicate hierarchies and the ways to build one."""
+"""Predicate hierarchies, the ways to build one, and stepping back to a parent when unsure."""
 
-from .tree import Hierarchy
+from .build import DEFAULT_METHOD, METHODS, build_hierarchy
+from .confidence import Calibration, step_back
+from .names import mirrored_predicates, read_predicate_list
+from .tree import Hierarchy, shipped_hierarchies
 
-__all__ = ["Hierarchy"]
+__all__ = [
+    "DEFAULT_METHOD",
+    "METHODS",
+    "Calibration",
+    "Hierarchy",
+    "build_hierarchy",
+    "mirrored_predicates",
+    "read_predicate_list",
+    "shipped_hierarchies",
+    "step_back",
+]
