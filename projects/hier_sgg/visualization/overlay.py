@@ -1,0 +1,81 @@
+"""The photo panel: boxes, their labels, and labelled arrows between those."""
+
+import numpy as np
+from PIL import Image
+
+from hier_sgg.structures import SceneGraph
+
+from .canvas import Canvas, grow, object_label, rectangles, relation_label
+from .colors import BACKDROP, INK, PAPER, Palette
+from .placement import place_objects, route_arrows
+from .selection import Selection
+
+# Every photo is scaled to about the same area, so that one size of type suits all.
+_AREA = 880 * 660
+_LARGEST = np.array([1400, 900])
+_SMALLEST = np.array([420, 300])  # A narrower photo gets margins, which labels may use.
+
+
+def draw_overlay(
+    graph: SceneGraph, image: np.ndarray | None, selection: Selection, palette: Palette
+) -> Image.Image:
+    extent = _extent(graph) if image is None else np.array(image.shape[1::-1])
+    scale = min(np.sqrt(_AREA / extent.prod()), *(_LARGEST / extent))
+    size = np.maximum(np.round(extent * scale), 1).astype(int)
+    panel = np.maximum(size, _SMALLEST)
+    corner = (panel - size) // 2
+    background = Image.new("RGB", panel.tolist(), BACKDROP)
+    if image is not None:
+        background.paste(_resize(image, *size.tolist()), tuple(corner.tolist()))
+
+    points = np.array([node.box for node in selection.nodes], np.float64).reshape(-1, 2, 2)
+    boxes = (np.clip(np.sort(points, axis=1) * scale, 0, size) + corner).reshape(-1, 4)
+    canvas = Canvas(background)
+    _annotate(canvas, boxes, selection, palette, panel)
+    return canvas.finish()
+
+
+def _extent(graph: SceneGraph) -> np.ndarray:
+    """Width and height of a missing photo: as recorded, else just enough for all the boxes."""
+    if graph.width and graph.height and min(graph.width, graph.height) > 0:
+        return np.array([graph.width, graph.height], np.float64)
+    corners = graph.boxes[np.isfinite(graph.boxes).all(1), 2:].astype(np.float64)
+    return np.maximum(corners.max(0), 1) * 1.01 if len(corners) else np.array([4.0, 3.0])
+
+
+def _resize(image: np.ndarray, width: int, height: int) -> Image.Image:
+    # Skipping pixels first spares a large photo a full copy; enough remain to average over.
+    step = max(image.shape[1] // (2 * width), 1)
+    photo = Image.fromarray(image[::step, ::step]).convert("RGB")
+    return photo.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def _annotate(
+    canvas: Canvas, boxes: np.ndarray, selection: Selection, palette: Palette, panel: np.ndarray
+) -> None:
+    edges = selection.edges
+    names = [object_label(node, index) for index, node in enumerate(selection.nodes)]
+    pills = [relation_label(edge, palette[edge.parent]) for edge in edges]
+    pairs = [(edge.subject, edge.object) for edge in edges]
+    reach = np.zeros((len(names), len(names)))
+    for (a, b), pill in zip(pairs, pills, strict=True):
+        reach[a, b] = reach[b, a] = max(reach[a, b], pill.size[0])
+    sizes = np.array([name.size for name in names]).reshape(-1, 2)
+    centers = place_objects(boxes, sizes, reach, panel)
+    plates = {index: rectangles(center, sizes[index]) for index, center in centers.items()}
+    arrows = route_arrows(plates, pairs, [pill.size for pill in pills], panel)
+
+    for box, name in zip(boxes, names, strict=True):
+        canvas.frame(grow(box, 0.5), INK, 3)
+        canvas.frame(box, name.fill, 2)
+    for index, center in centers.items():
+        # A label that had to leave its box is tied to it.
+        nearest = np.clip(center, boxes[index, :2], boxes[index, 2:])
+        canvas.line(np.array([center, nearest]), INK, 3)
+        canvas.line(np.array([center, nearest]), names[index].fill, 2)
+    for index, arrow in arrows.items():
+        canvas.arrow(arrow.path, palette[edges[index].parent], 3, halo=PAPER)
+    for index, arrow in arrows.items():
+        canvas.label(pills[index], arrow.center)
+    for index, center in centers.items():
+        canvas.label(names[index], center)

@@ -1,0 +1,186 @@
+"""Where labels and arrows go on the photo. No two labels ever overlap.
+
+Each label takes the cheapest of many candidate places that are free. All coordinates are the
+panel's pixels. Shape letters: N objects, C candidates, L labels placed so far, M points of a curve.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .canvas import grow, inside, rectangles
+
+GAP = 3  # Between any two labels, and between a label and the panel's edge.
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """An (M, 2) path from the subject's label to the object's, and its own label's centre."""
+
+    path: np.ndarray
+    center: np.ndarray
+
+
+def place_objects(
+    boxes: np.ndarray, sizes: np.ndarray, reach: np.ndarray, panel: np.ndarray
+) -> dict[int, np.ndarray]:
+    """Put each object's label in or against its box, hiding as little as possible.
+
+    Args:
+        boxes: (N, 4).
+        sizes: (N, 2) the labels' widths and heights.
+        reach: (N, N) the width of the label that has to fit between two objects, or 0.
+        panel: (2,) width and height.
+
+    Returns:
+        The label's centre by object. One that finds no room at all is left out.
+    """
+    extents = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
+    areas = extents.prod(1)
+    placed: dict[int, np.ndarray] = {}
+    # Small boxes have the fewest places, so they choose first. In the second round every label
+    # knows where all the others are.
+    for index in np.tile(np.argsort(areas, kind="stable"), 2).tolist():
+        placed.pop(index, None)
+        box, size, others = boxes[index], sizes[index], list(placed)
+        centers = np.array([placed[other] for other in others]).reshape(-1, 2)
+        taken = rectangles(centers, sizes[others])
+        spots = _around(box, size, panel)
+        spots = spots[_free(spots, size, taken, panel)]
+        if not len(spots):
+            spots = _anywhere(size, taken, panel)
+        if not len(spots):
+            continue
+        plates = rectangles(spots, size)
+        hidden = _overlaps(plates, boxes)
+        cost = 4 * (hidden / areas).sum(1)
+        # A label on a smaller box would seem to name that box.
+        cost += 0.5 * (hidden[:, areas < areas[index]] / size.prod()).sum(1)
+        cost += np.hypot(*((spots - (box[:2] + box[2:]) / 2) / (extents[index] + size)).T)
+        cost += _clearances(plates, box[None])[:, 0] / 20
+        wanted = np.where(reach[index, others] > 0, 55 + reach[index, others] / 2, 22)
+        cost += 3 * (np.maximum(1 - _clearances(plates, taken) / wanted, 0) ** 2).sum(1)
+        placed[index] = spots[np.argmin(cost)]
+    return placed
+
+
+def route_arrows(
+    plates: dict[int, np.ndarray],
+    pairs: list[tuple[int, int]],
+    sizes: list[np.ndarray],
+    panel: np.ndarray,
+) -> dict[int, Arrow]:
+    """Bend each arrow through a free place for its label, and clear of other labels.
+
+    Args:
+        plates: the (4,) rectangle of each object's label.
+        pairs, sizes: each relation's two objects, and its label's width and height.
+        panel: (2,) width and height.
+
+    Returns:
+        The arrow by relation. One that finds no room at all is left out.
+    """
+    centers = {index: (plate[:2] + plate[2:]) / 2 for index, plate in plates.items()}
+    lengths = {
+        index: float(np.hypot(*(centers[a] - centers[b])))
+        for index, (a, b) in enumerate(pairs)
+        if a in plates and b in plates
+    }
+    arrows: dict[int, Arrow] = {}
+    for index in 2 * sorted(lengths, key=lengths.__getitem__):
+        arrows.pop(index, None)
+        (a, b), size = pairs[index], sizes[index]
+        obstacles = [plate for other, plate in plates.items() if other not in (a, b)]
+        obstacles += [rectangles(arrow.center, sizes[other]) for other, arrow in arrows.items()]
+        taken = np.array([plates[a], plates[b], *obstacles])
+        spots = _between(centers[a], centers[b])
+        spots = spots[_free(spots, size, taken, panel)]
+        if not len(spots):
+            spots = _anywhere(size, taken, panel)
+            spots = spots[np.argsort(np.hypot(*(spots - (centers[a] + centers[b]) / 2).T))[:50]]
+        if not len(spots):
+            continue
+        own = rectangles(spots, size)
+        curves = _curves(centers[a], centers[b], spots, 24)
+        travel = np.hypot(*np.diff(curves, axis=1).T).sum(0)
+        cost = (travel - lengths[index]) / 60
+        cost += np.hypot(*(spots - (centers[a] + centers[b]) / 2).T) / (lengths[index] + 60)
+        # The arrow's tail, and above all its head, must show beside the label.
+        cost += (np.maximum(1 - _clearances(own, taken[:2]) / [14, 26], 0) * [1.5, 4]).sum(1)
+        cost += inside(curves[:, :, None], grow(taken[2:], 5)).any(1).sum(1)
+        cost += 3 * (~inside(curves, np.array([0, 0, *panel]))).any(1)
+        if arrows:
+            paths = np.array(
+                [arrow.path[:: len(arrow.path) // 20][:20] for arrow in arrows.values()]
+            )
+            cost += 0.8 * inside(paths, grow(own[:, None, None], 4)).any(2).sum(1)
+        spot = spots[np.argmin(cost)]
+        path = _curves(centers[a], centers[b], spot[None], 400)[0]
+        path = path[~inside(path, plates[a]) & ~inside(path, grow(plates[b], 2))]
+        arrows[index] = Arrow(path, spot)
+    return arrows
+
+
+def _grid(xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.tile(xs, len(ys)), np.repeat(ys, len(xs))])
+
+
+def _around(box: np.ndarray, size: np.ndarray, panel: np.ndarray) -> np.ndarray:
+    """(C, 2) centres for a label within a box, against its sides, and a little way off."""
+    low, high, half = box[:2], box[2:], size / 2
+    within = low + (high - low) * np.linspace(0.1, 0.9, 7)[:, None]
+    steps = np.vstack([low - half - 30, low - half, within, high + half, high + half + 30])
+    return np.clip(_grid(*steps.T), half + GAP, panel - half - GAP)
+
+
+def _between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """(C, 2) centres for a label on the line between two points, and to either side of it."""
+    length = np.hypot(*(end - start))
+    along = (end - start) / length if length else np.array([1.0, 0.0])
+    shares = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])
+    offsets = np.array([0, 14, -14, 28, -28, 45, -45, 65, -65, 90, -90])
+    return start + _grid(shares * length, offsets) @ np.array([along, [along[1], -along[0]]])
+
+
+def _anywhere(size: np.ndarray, taken: np.ndarray, panel: np.ndarray) -> np.ndarray:
+    """(C, 2) free centres all over the panel."""
+    spots = _grid(np.arange(0, panel[0], 20.0), np.arange(0, panel[1], 14.0))
+    return spots[_free(spots, size, taken, panel)]
+
+
+def _curves(start: np.ndarray, end: np.ndarray, through: np.ndarray, count: int) -> np.ndarray:
+    """(C, count, 2) parabolas through each of (C, 2) points, or loops if the ends are one."""
+    t = np.linspace(0, 1, count)[:, None]
+    if np.array_equal(start, end):
+        out = (through - start)[:, None]
+        across = out[..., ::-1] * [-1, 1]
+        return start + out * np.sin(np.pi * t) + 0.45 * across * np.sin(2 * np.pi * t)
+    before, after = np.hypot(*(through - start).T), np.hypot(*(through - end).T)
+    at = (before / (before + after))[:, None]
+    bulge = (through - start - at * (end - start)) / (at * (1 - at))
+    return start + t * (end - start) + t * (1 - t) * bulge[:, None]
+
+
+def _spans(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+    """(C, L) width and height of the boxes' intersections; negative where they are apart."""
+    return [
+        np.minimum(a[:, None, axis + 2], b[:, axis + 2]) - np.maximum(a[:, None, axis], b[:, axis])
+        for axis in (0, 1)
+    ]
+
+
+def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    width, height = _spans(a, b)
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def _clearances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    width, height = _spans(a, b)
+    return np.hypot(np.minimum(width, 0), np.minimum(height, 0))
+
+
+def _free(spots: np.ndarray, size: np.ndarray, taken: np.ndarray, panel: np.ndarray) -> np.ndarray:
+    """(C,) whether a label there lies within the panel and clear of all (L, 4) taken places."""
+    plates = rectangles(spots, size)
+    within = (plates[:, :2] >= 1).all(1) & (plates[:, 2:] <= panel - 1).all(1)
+    return within & (_clearances(plates, taken) >= GAP).all(1)

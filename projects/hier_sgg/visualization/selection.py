@@ -1,0 +1,187 @@
+"""Choosing the few objects and relations that a picture shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from hier_sgg.errors import InputError
+from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.structures import SceneGraph, box_iou
+
+MAX_RELATIONS = 12
+RELATION_LIMIT = 100  # Far more than a picture can show legibly.
+SHARE_OF_BEST = 0.15  # Without `min_score`, a relation needs this share of the best one's score.
+CONFIDENT = 0.5  # The score at which a detected object is worth showing for its own sake.
+ROOM_FOR_OBJECTS = 12  # Objects without a relation are added until this many are shown.
+
+
+@dataclass(frozen=True)
+class Node:
+    """A shown object. `number` tells it from others of its class, from left to right."""
+
+    label: str
+    number: int | None
+    box: np.ndarray
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A shown relation between two nodes. `score` is the triplet's, or None in ground truth."""
+
+    subject: int
+    object: int
+    predicate: str
+    parent: str
+    score: float | None
+    stepped_back: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to draw, best relation first, and what became of the rest.
+
+    Attributes:
+        repeats: relations that say the same as another, once duplicate objects are merged.
+        left_out: other relations that are not shown.
+        objects_left_out: objects that are neither shown nor duplicates.
+    """
+
+    nodes: list[Node]
+    edges: list[Edge]
+    repeats: int
+    left_out: int
+    objects_left_out: int
+
+
+def select(
+    graph: SceneGraph,
+    hierarchy: Hierarchy | None = None,
+    max_relations: int = MAX_RELATIONS,
+    min_score: float | None = None,
+) -> Selection:
+    """Reduce a graph to what a person can read. The arguments are `draw_scene_graph`'s."""
+    if not 0 <= max_relations <= RELATION_LIMIT:
+        raise InputError(f"a picture shows 0 to {RELATION_LIMIT} relations, not {max_relations}")
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise InputError(f"the lowest score to show must be from 0 to 1, not {min_score}")
+    total = len(graph.pairs)
+    graph = graph.select_objects(np.isfinite(graph.boxes).all(1) & np.isfinite(graph.scores))
+    graph = graph.select_relations(np.isfinite(graph.predicate_scores))
+    graph = graph.select_relations(graph.rank_order())
+    predicted = bool((graph.scores != 1).any() or (graph.predicate_scores != 1).any())
+    names, scores = graph.predicate_names, graph.triplet_scores
+
+    owners = _merge_objects(graph)
+    pairs = owners[graph.pairs]
+    # A predicted relation between two copies of one object says nothing.
+    twins = predicted & (pairs[:, 0] == pairs[:, 1]) & (graph.pairs[:, 0] != graph.pairs[:, 1])
+    usable = np.flatnonzero((pairs >= 0).all(1) & ~twins)
+    rows = _first_of_each(usable, [(*pairs[row].tolist(), names[row]) for row in usable])
+    repeats = len(usable) - len(rows)
+
+    if predicted:
+        rows = _first_of_each(rows, [frozenset(pair) for pair in pairs[rows].tolist()])
+        if min_score is None:
+            min_score = SHARE_OF_BEST * scores[rows].max(initial=0)
+        rows = rows[scores[rows] >= min_score][:max_relations]
+    elif len(rows) > max_relations:
+        rows = rows[_varied(graph.boxes, pairs[rows], [names[r] for r in rows], max_relations)]
+
+    distinct = np.flatnonzero(owners == np.arange(len(owners)))
+    shown = _objects_to_show(graph, distinct, pairs[rows])
+    parents = _parents(graph.select_relations(rows), hierarchy)
+    edges = [
+        Edge(
+            subject=shown.index(pairs[row, 0]),
+            object=shown.index(pairs[row, 1]),
+            predicate=names[row],
+            parent=parent,
+            score=float(scores[row]) if predicted else None,
+            stepped_back=bool(graph.predicates[row] < 0),
+        )
+        for row, parent in zip(rows, parents, strict=True)
+    ]
+    left_out = total - repeats - len(edges)
+    return Selection(_nodes(graph, shown), edges, repeats, left_out, len(distinct) - len(shown))
+
+
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    return np.prod(np.maximum(boxes[:, 2:] - boxes[:, :2], 0), axis=1, dtype=np.float64)
+
+
+def _merge_objects(graph: SceneGraph) -> np.ndarray:
+    """(N,) the object that stands for each one, or -1 for a doubtful guess at another's class."""
+    boxes, scores = graph.boxes, graph.scores
+    owners = np.arange(len(boxes))
+    pending = np.ones(len(boxes), bool)
+    areas = _areas(boxes)
+    for best in np.argsort(-scores, kind="stable"):
+        if not pending[best]:
+            continue
+        pending[best] = False
+        iou = box_iou(boxes[best], boxes)
+        inside = iou * (areas + areas[best]) / (1 + iou) > 0.8 * areas
+        doubtful = scores < min(CONFIDENT, scores[best])
+        # Given boxes, which score 1, may be two people side by side: they must nearly coincide.
+        copies = (iou > np.where(scores < 1, 0.5, 0.9)) | (inside & doubtful)
+        same_class = graph.labels == graph.labels[best]
+        copies &= pending & same_class
+        rivals = pending & ~same_class & doubtful & (iou > 0.7)
+        owners[copies], owners[rivals] = best, -1
+        pending &= ~(copies | rivals)
+    return owners
+
+
+def _first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
+    """The rows whose key has not come before."""
+    first = dict(zip(reversed(keys), rows[::-1], strict=True))
+    return np.array(sorted(first.values()), np.int64)
+
+
+def _varied(boxes: np.ndarray, pairs: np.ndarray, names: list[str], count: int) -> list[int]:
+    """Pick `count` of R equally true relations: rare predicates, large objects, new pairs."""
+    _, kinds, frequencies = np.unique(names, return_inverse=True, return_counts=True)
+    ends = np.sort(pairs, axis=1)
+    worth = (1 + _areas(boxes)[pairs].min(1)) ** 0.25 / frequencies[kinds] ** 0.75
+    degrees = np.zeros(len(boxes), np.int64)
+    chosen = []
+    for _ in range(count):
+        # A relation that joins what is shown costs no new box, but a hub soon gets crowded.
+        joining = np.where(degrees > 0, 1.5 * 0.85**degrees, 1)[pairs].prod(1)
+        best = int(np.argmax(worth * joining))
+        chosen.append(best)
+        degrees[pairs[best]] += 1
+        worth[kinds == kinds[best]] *= 0.7
+        worth[(ends == ends[best]).all(1)] *= 0.01
+        worth[best] = -1
+    return chosen
+
+
+def _objects_to_show(graph: SceneGraph, distinct: np.ndarray, pairs: np.ndarray) -> list[int]:
+    """The ends of `pairs` and, where there is room, confident objects; from left to right."""
+    related = np.unique(pairs)
+    lone = np.setdiff1d(distinct[graph.scores[distinct] >= CONFIDENT], related)
+    lone = lone[np.lexsort((-_areas(graph.boxes[lone]), -graph.scores[lone]))]
+    shown = np.concatenate([related, lone[: max(ROOM_FOR_OBJECTS - len(related), 0)]])
+    return shown[np.argsort(graph.boxes[shown][:, [0, 2]].sum(1), kind="stable")].tolist()
+
+
+def _nodes(graph: SceneGraph, shown: list[int]) -> list[Node]:
+    labels = [graph.vocabulary.objects[label] for label in graph.labels[shown]]
+    totals = Counter(labels)
+    return [
+        Node(label, labels[: i + 1].count(label) if totals[label] > 1 else None, graph.boxes[index])
+        for i, (label, index) in enumerate(zip(labels, shown, strict=True))
+    ]
+
+
+def _parents(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:
+    """Each relation's parent: the graph's own, else the hierarchy's, else its predicate."""
+    groups = {} if hierarchy is None else hierarchy.groups
+    parent_of = {child: parent for parent, children in groups.items() for child in children}
+    own = [None] * len(graph.pairs) if graph.parents is None else graph.parents
+    return [
+        parent or parent_of.get(name, name)
+        for parent, name in zip(own, graph.predicate_names, strict=True)
+    ]
