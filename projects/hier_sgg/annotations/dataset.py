@@ -1,0 +1,200 @@
+"""A data set: a sequence of scene graphs over one store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath
+from hier_sgg.structures import SceneGraph, Vocabulary
+
+from .collect import collect
+from .images import ImageFolders
+from .problems import ERRORS
+from .records import Annotations, Record, named
+from .store import Store
+
+
+class Dataset(Sequence[SceneGraph]):
+    """Scene graphs whose indices are valid and whose boxes are clipped and not empty.
+
+    Repeated relations and self-relations are as the file has them. Each graph's arrays are its
+    own. A data set from `open_dataset` pickles as a path, and processes share its memory.
+    """
+
+    def __init__(self, store: Store, images: ImageFolders, rows: np.ndarray | None = None) -> None:
+        self.store, self.images, self._subset = store, images, rows
+        self.vocabulary: Vocabulary = store.header.vocabulary
+        self._columns = store.columns
+        self._rows: Any = range(len(store.columns["headers"])) if rows is None else rows
+
+    @classmethod
+    def from_graphs(
+        cls, graphs: Iterable[SceneGraph], vocabulary: Vocabulary, images: StrPath | None = None
+    ) -> "Dataset":
+        """A data set in memory. Labels go by name; file names are absolute or below `images`."""
+        annotations = Annotations(
+            map(_to_record, graphs), named(vocabulary.objects), named(vocabulary.predicates)
+        )
+        store = collect(annotations, "the graphs")
+        refuse_errors(store, "the graphs")
+        return cls(store, ImageFolders((Path(images or "").absolute(),)))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, index: int) -> SceneGraph: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: int | slice) -> "SceneGraph | Dataset":
+        if isinstance(index, slice):
+            return self.subset(range(len(self))[index])
+        row, columns = self._rows[index], self._columns
+        start, end = columns["starts"][row : row + 2].tolist()
+        objects, relations = slice(start[1], end[1]), slice(start[2], end[2])
+        width, height, frame = (None if n < 0 else n for n in columns["headers"][row].tolist())
+        triples = columns["relations"][relations].astype(np.int64)
+
+        def optional(name: str, rows: slice) -> Any:
+            return columns[name][rows].copy() if name in columns else None
+
+        def scores(name: str, rows: slice) -> np.ndarray:
+            values = optional(name, rows)
+            return np.ones(rows.stop - rows.start, np.float32) if values is None else values
+
+        parents = optional("parents", relations)
+        return SceneGraph(
+            vocabulary=self.vocabulary,
+            file_name=self._name(start[0], end[0]),
+            width=width,
+            height=height,
+            frame=frame,
+            boxes=columns["boxes"][objects].copy(),
+            labels=columns["labels"][objects].astype(np.int64),
+            scores=scores("scores", objects),
+            pairs=triples[:, :2],
+            predicates=triples[:, 2],
+            predicate_scores=scores("predicate_scores", relations),
+            parents=None if parents is None else self._parent_names[parents],
+            parent_scores=optional("parent_scores", relations),
+        )
+
+    def __iter__(self) -> Iterator[SceneGraph]:
+        return (self[index] for index in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.store, self.images, self._subset)
+
+    def __repr__(self) -> str:
+        objects, relations = self.counts().sum(axis=0)
+        return f"Dataset({len(self):,} images, {objects:,} objects, {relations:,} relations)"
+
+    def subset(self, indices: Any) -> "Dataset":
+        """The images that indices or a mask pick, in that order. The store is shared."""
+        indices = np.asarray(indices if hasattr(indices, "__len__") else list(indices))
+        rows = self._row_array()
+        return Dataset(self.store, self.images, rows[indices] if indices.size else rows[:0])
+
+    def file_name(self, index: int) -> str:
+        row = self._rows[index]
+        return self._name(*self._columns["starts"][row : row + 2, 0].tolist())
+
+    def image_path(self, index: int) -> Path:
+        """The image's file or, if there is none, where it should be."""
+        return self.images.find(self.file_name(index))
+
+    def index_of(self, file_name: str, frame: int | None = None) -> int | None:
+        """The first image of that name and, in a video, of that frame."""
+        return self._index.get((file_name, -1 if frame is None else frame))
+
+    # The whole set at once, in the order of its images: I images, N objects, R relations.
+
+    def sizes(self) -> np.ndarray:
+        """(I, 2) width and height, -1 where the annotations give none."""
+        return self._columns["headers"][self._row_array(), :2]
+
+    def counts(self) -> np.ndarray:
+        """(I, 2) each image's number of objects and of relations."""
+        return np.diff(self._columns["starts"][:, 1:], axis=0)[self._row_array()]
+
+    def labels(self) -> np.ndarray:
+        """(N,) every object's class."""
+        return self._columns["labels"][self._members(1)[0]].astype(np.int64)
+
+    def triplets(self) -> np.ndarray:
+        """(R, 3) every relation's subject class, object class and predicate."""
+        ends, predicates = self._relations()
+        return np.column_stack([self._columns["labels"][ends], predicates]).astype(np.int64)
+
+    def triplet_boxes(self) -> np.ndarray:
+        """(R, 2, 4) every relation's subject box and object box."""
+        return self._columns["boxes"][self._relations()[0]]
+
+    def _relations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (R, 2) ends as rows of the object columns, and the (R,) predicates."""
+        members, owners = self._members(2)
+        relations = self._columns["relations"][members]
+        return relations[:, :2] + self._columns["starts"][owners, 1:2], relations[:, 2]
+
+    def _members(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        """The store's rows for our objects (axis 1) or relations (2), and for their images."""
+        rows, counts = self._row_array(), self.counts()[:, axis - 1]
+        shift = self._columns["starts"][rows, axis] - (counts.cumsum() - counts)
+        return np.arange(counts.sum()) + shift.repeat(counts), rows.repeat(counts)
+
+    def _row_array(self) -> np.ndarray:
+        return np.arange(len(self)) if self._subset is None else self._subset
+
+    def _name(self, start: int, end: int) -> str:
+        return self._columns["names"][start:end].tobytes().decode(errors="surrogateescape")
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, int], int]:
+        frames = self._columns["headers"][self._row_array(), 2].tolist()
+        return {(self.file_name(i), frames[i]): i for i in reversed(range(len(self)))}
+
+    @cached_property
+    def _parent_names(self) -> np.ndarray:
+        return np.array([*self.store.header.parents, None], object)
+
+
+def refuse_errors(store: Store, origin: str, advice: str = "") -> None:
+    """Raise if the store had to leave out annotations that its format should not have."""
+    kinds = ERRORS.difference(store.header.tolerated)
+    if errors := [found for kind, found in store.header.summary.items() if kind in kinds]:
+        first = min((problem for _, problem in errors), key=lambda problem: problem.image or 0)
+        others = sum(count for count, _ in errors) - 1
+        raise InputError(f"{origin}, {first}{f' (and {others:,} more)' if others else ''}{advice}")
+
+
+def _to_record(graph: SceneGraph) -> Record:
+    names = graph.vocabulary
+    return Record(
+        graph.file_name,
+        graph.width,
+        graph.height,
+        graph.boxes.tolist(),
+        [_name_of(label, names.objects) for label in graph.labels.tolist()],
+        [
+            (
+                *pair,
+                None if p == -1 and graph.parents is not None else _name_of(p, names.predicates),
+            )
+            for pair, p in zip(graph.pairs.tolist(), graph.predicates.tolist(), strict=True)
+        ],
+        frame=graph.frame,
+        extras={
+            name: values
+            for name in ("scores", "predicate_scores", "parents", "parent_scores")
+            if (values := getattr(graph, name)) is not None
+        },
+    )
+
+
+def _name_of(index: int, names: tuple[str, ...]) -> str | int:
+    """An index out of range stays a number, to be reported as a bad label."""
+    return names[index] if 0 <= index < len(names) else index

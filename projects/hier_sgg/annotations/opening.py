@@ -1,0 +1,127 @@
+"""From what a user types (a name, a file or a folder) to a `Dataset`."""
+
+import logging
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from hier_sgg.errors import InputError, did_you_mean
+from hier_sgg.files import StrPath
+
+from .cache import cached
+from .collect import collect
+from .dataset import Dataset, refuse_errors
+from .images import ImageFolders
+from .problems import REMEDIES
+from .readers import FORMATS, annotation_file_in, detect
+from .source import Source, Stamp, stamp
+from .standard import STANDARD_NAMES, locate_standard
+from .store import Store
+
+logger = logging.getLogger(__name__)
+
+_IMAGES_WATCHED = 64  # Of those whose size was read, to notice images that arrive or change.
+_LARGE = 50_000_000  # Bytes, from which reading takes long enough to be announced.
+
+
+def open_dataset(source: StrPath, images: StrPath | None = None) -> Dataset:
+    """Open a standard name, an annotation file of any known format, or a folder that has one.
+
+    Args:
+        source: add `:train`, `:val` or `:test` to a file that holds several splits.
+        images: a folder to look in for images, before the annotation file's own.
+    """
+    dataset = open_leniently(source, images)
+    advice = (
+        ". `hier-sgg data check` lists every problem, "
+        "and `hier-sgg data convert --drop-bad` writes a copy without them"
+    )
+    refuse_errors(dataset.store, origin(dataset), advice)
+    log_problems(dataset)
+    return dataset
+
+
+def open_leniently(source: StrPath, images: StrPath | None = None) -> Dataset:
+    """As `open_dataset`, but leaves out what is bad. `dataset.store.problems()` says what."""
+    if images is not None and not os.path.isdir(images):
+        raise InputError(f"{images} is not a folder of images")
+    location = _locate(os.fspath(source), () if images is None else (_absolute(images),))
+    store = cached(location, location.read, location.has_same_images)
+    return Dataset(store, location.image_folders(store.header.format))
+
+
+def origin(dataset: Dataset) -> str:
+    """The annotation file that a data set was opened from."""
+    return next(iter(dataset.store.header.files))
+
+
+def log_problems(dataset: Dataset) -> None:
+    for kind, (count, first) in dataset.store.header.summary.items():
+        _warn_once(f"{origin(dataset)}: {count:,} × {kind} ({REMEDIES[kind]}), first in {first}")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logger.warning("%s", message)
+
+
+@dataclass(frozen=True)
+class _Location:
+    path: Path
+    split: str | None = None
+    images: tuple[Path, ...] = ()
+
+    def image_folders(self, format_name: str) -> ImageFolders:
+        roots = [*self.images, self.path.parent]
+        below = ["", *FORMATS[format_name].image_folders]
+        folders = (root / top / name for root in roots for top in ("", "images") for name in below)
+        return ImageFolders(tuple(dict.fromkeys(_absolute(f) for f in folders if f.is_dir())))
+
+    def read(self) -> Store:
+        if self.path.stat().st_size > _LARGE:
+            logger.info("Reading %s, once", self.path)
+        source = Source(self.path)
+        kind = detect(source)
+        source.images = self.image_folders(kind.name)
+        annotations = kind.open(source, self.split)
+        store = collect(annotations, str(self.path), source.image_size)
+        asked = source.images_asked
+        watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]
+        store.header.format, store.header.files = kind.name, source.stamps
+        store.header.images = _image_stamps(source.images, watched)
+        return store
+
+    def has_same_images(self, store: Store) -> bool:
+        folders, old = self.image_folders(store.header.format), store.header.images
+        return _image_stamps(folders, list(old)) == old
+
+
+def _image_stamps(folders: ImageFolders, file_names: list[str]) -> dict[str, Stamp]:
+    return {name: stamp(folders.find(name)) for name in file_names}
+
+
+def _absolute(path: StrPath) -> Path:
+    # Links stay as they are: a file's companions lie beside the link, not beside its target.
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _locate(source: str, images: tuple[Path, ...]) -> _Location:
+    if source in STANDARD_NAMES:
+        path, split = locate_standard(source)
+        return _Location(_absolute(path), split, images)
+    if source.startswith("shapes_") and not os.path.exists(source):
+        scenes = import_module(f"{__package__}.scenes")
+        if source in scenes.SCENE_SETS:
+            return _Location(_absolute(scenes.ensure_scenes(source)), None, images)
+    path, split = _absolute(source), None
+    if not path.exists() and ":" in path.name:
+        name, split = path.name.rsplit(":", 1)
+        path = path.with_name(name)
+    if path.is_dir():
+        path = annotation_file_in(path)
+    if not path.is_file():
+        hint = did_you_mean(source, STANDARD_NAMES)
+        raise InputError(f"{source} is not a file, a folder or the name of a data set.{hint}")
+    return _Location(path, split, images)

@@ -1,0 +1,132 @@
+"""COCO-style scene graphs: relations in the file (SGG-Benchmark) or in a rel.json (RelTR)."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from hier_sgg.errors import InputError
+
+from ..problems import Kind, Problem
+from ..records import Annotations, Box, Record, from_xywh, numbered
+from ..source import Source
+from .jsonl import prediction_extras
+
+Id = int | str
+
+
+class Image(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Id
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+    frame: int | None = None
+
+
+class Category(msgspec.Struct):
+    id: Id
+    name: str
+
+
+class Object(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Id
+    image_id: Id
+    category_id: Id
+    bbox: Box
+    score: float = 1.0
+
+
+class Relation(msgspec.Struct, omit_defaults=True, gc=False):
+    image_id: Id
+    subject_id: Id
+    object_id: Id
+    predicate_id: Id | None  # None if it stepped back to its parent.
+    id: Id | None = None
+    score: float = 1.0
+    parent: str | None = None
+    parent_score: float | None = None
+
+
+class File(msgspec.Struct):
+    images: list[Image]
+    annotations: list[Object]
+    categories: list[Category]
+    rel_categories: list[Category | str] = []
+    rel_annotations: list[Relation] | None = None
+
+
+def read(source: Source) -> Annotations:
+    file = source.decode(File)
+    images = {image.id: image for image in file.images}
+    if len(images) < len(file.images):
+        twice = next(image for image in file.images if images[image.id] is not image)
+        raise InputError(f"{source.path}: more than one image has the id {twice.id!r}")
+    objects, stray_objects = _by_image(file.annotations, images, "annotations")
+    relations, stray_relations = _by_image(file.rel_annotations or [], images, "rel_annotations")
+    records = (_record(image, objects[image.id], relations[image.id]) for image in file.images)
+    annotations = Annotations(
+        records,
+        _table(file.categories),
+        _table(file.rel_categories),
+        strays={"objects": stray_objects, "relations": stray_relations},
+    )
+    if file.rel_annotations is None and (beside := source.beside("rel.json")):
+        _use_rel_json(annotations, file.images, beside, source.path.stem)
+    return annotations
+
+
+def _table(categories: Sequence[Category | str]) -> dict[Id, str]:
+    table = dict(
+        (position, entry) if isinstance(entry, str) else (entry.id, entry.name)
+        for position, entry in enumerate(categories, 1)
+    )
+    return {key: table[key] for key in sorted(table, key=lambda key: (isinstance(key, str), key))}
+
+
+def _by_image(
+    items: Sequence[Any], images: dict[Id, Image], key: str
+) -> tuple[dict[Id, list[Any]], list[Problem]]:
+    groups, strays = defaultdict(list), []
+    for position, item in enumerate(items):
+        if item.image_id in images:
+            groups[item.image_id].append(item)
+        else:
+            cause = f"no image has the id {item.image_id!r}"
+            strays.append(Problem(Kind.BAD_INDEX, f"{key}[{position}]", cause))
+    return groups, strays
+
+
+def _record(image: Image, objects: list[Object], relations: list[Relation]) -> Record:
+    return Record(
+        image.file_name,
+        image.width,
+        image.height,
+        [from_xywh(*item.bbox) for item in objects],
+        [item.category_id for item in objects],
+        [(item.subject_id, item.object_id, _predicate(item)) for item in relations],
+        ids=[item.id for item in objects],
+        where=f"image id {image.id}",
+        frame=image.frame,
+        extras=prediction_extras(objects, relations, [item.parent for item in relations]),
+    )
+
+
+def _predicate(relation: Relation) -> Id | None:
+    return (
+        "null" if relation.predicate_id is None and not relation.parent else relation.predicate_id
+    )
+
+
+def _use_rel_json(annotations: Annotations, images: list[Image], rel: Source, split: str) -> None:
+    lists = rel.decode(dict[str, msgspec.Raw])
+    for key in split, "rel_categories":
+        if key not in lists:
+            raise InputError(f"{rel.path} has no {key!r}")
+    triples = rel.decode(dict[str, list[tuple[int, int, int]]], lists[split], split)
+    names = rel.decode(list[str], lists["rel_categories"], "rel_categories")
+    annotations.predicates = numbered(names)
+    annotations.records = (
+        msgspec.structs.replace(record, ids=None, relations=triples.get(str(image.id), []))
+        for image, record in zip(images, annotations.records, strict=True)
+    )

@@ -1,0 +1,97 @@
+"""A reader's access to its files. All that it looks at is noted, so that the cache can tell when
+any of it has changed."""
+
+import codecs
+import mmap
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from hier_sgg.errors import InputError
+
+from .images import ImageFolders, Size, UnreadableImage, image_size
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int] | None
+
+
+def stamp(path: str | Path) -> Stamp:
+    """Changes whenever the file does. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Source:
+    """An annotation file.
+
+    JSON is mapped into memory and cut into its top-level items, which are decoded one at a time.
+    Only the fields that a reader's types name ever become Python objects.
+    """
+
+    def __init__(self, path: Path, stamps: dict[str, Stamp] | None = None) -> None:
+        self.path = path
+        self.stamps = {} if stamps is None else stamps
+        self.stamps[str(path)] = stamp(path)
+        self.images = ImageFolders((path.parent,))
+        self.images_asked: list[str] = []
+
+    def beside(self, *names: str) -> "Source | None":
+        """The first of these files that this one's folder has."""
+        others = (Source(self.path.parent / name, self.stamps) for name in names)
+        return next((other for other in others if other.path.is_file()), None)
+
+    def needs(self, *names: str) -> "Source":
+        if other := self.beside(*names):
+            return other
+        raise InputError(f"{self.path} needs {' or '.join(names)} in the same folder")
+
+    def image_size(self, file_name: str, recorded: Size | None = None) -> Size | None:
+        """The image file's own size; None if it is missing or unreadable."""
+        self.images_asked.append(file_name)
+        try:
+            return image_size(self.images.find(file_name), recorded)
+        except UnreadableImage:
+            return None
+
+    @cached_property
+    def content(self) -> memoryview:
+        with self.path.open("rb") as file:
+            if not self.path.stat().st_size:
+                return memoryview(b"")
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return content[3:] if content[:3] == codecs.BOM_UTF8 else content
+
+    @cached_property
+    def top(self) -> dict[str, msgspec.Raw] | list[msgspec.Raw]:
+        """The top-level JSON object or array, with its values left undecoded."""
+        shape: Any = dict[str, msgspec.Raw] | list[msgspec.Raw]
+        return self.decode(shape)
+
+    def decode(self, shape: type[T], raw: msgspec.Raw | None = None, where: str = "") -> T:
+        """The whole file, or one part of it."""
+        try:
+            return msgspec.json.decode(
+                self.content if raw is None else raw, type=shape, strict=False
+            )
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"{self.path}{where and ', '}{where}: {error}") from None
+
+    def items(self, shape: type[T]) -> Iterator[tuple[str, T]]:
+        """Each key of a top-level object, with its value."""
+        assert isinstance(self.top, dict)
+        for key, raw in self.top.items():
+            yield key, self.decode(shape, raw, f"record {key!r}")
+
+    def elements(self, shape: type[T]) -> Iterator[T]:
+        """Each element of a top-level array."""
+        if not isinstance(self.top, list):
+            raise InputError(f"{self.path}: expected a JSON array with one record an image")
+        for number, raw in enumerate(self.top, 1):
+            yield self.decode(shape, raw, f"record {number}")

@@ -1,0 +1,100 @@
+"""The standard data sets by name, and where each lies under $DETECTRON2_DATASETS."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from hier_sgg.errors import InputError
+
+
+class _Standard(NamedTuple):
+    """`folders` and each split's files are alternatives, of which messages name the first."""
+
+    folders: tuple[str, ...]
+    files: dict[str, tuple[str, ...]]
+    advice: str
+    filtered: bool = False  # The reader picks the split out of the file.
+
+
+def _each(splits: str, *patterns: str) -> dict[str, tuple[str, ...]]:
+    return {
+        split: tuple(pattern.format(split=split, Split=split.title()) for pattern in patterns)
+        for split in splits.split()
+    }
+
+
+_SETS = {
+    "vg150": _Standard(
+        ("vg150", "vg"),
+        _each("train val test train_overlap", "VG-SGG.h5", "VG-SGG-with-attri.h5"),
+        "Put VG-SGG.h5, VG-SGG-dicts.json and image_data.json there, and the images in vg/",
+        filtered=True,
+    ),
+    "vg_h": _Standard(
+        ("vg_h",),
+        _each("train test", "{split}.jsonl"),
+        "Put Visual Genome's scene_graphs.json, image_data.json and images in vg/, "
+        "then run `hier-sgg data build-vg-h`",
+    ),
+    "vg_msdn": _Standard(
+        ("vg_msdn", "visual_genome"),
+        _each("train test train_small test_small train_fat", "{split}.json"),
+        "Put FactorizableNet's train.json, test.json and categories.json there, "
+        "and the images in vg/",
+    ),
+    "vg_drnet": _Standard(
+        ("vg_drnet", "svg"),
+        _each("train test", "{split}_normal.json", "svg_{split}.json"),
+        "Put FactorizableNet's train_normal.json, test_normal.json, objects.json and "
+        "predicates.json there, and the images in vg/",
+    ),
+    "vrd": _Standard(
+        ("vrd", "VRD"),
+        _each("train test", "annotations_{split}.json", "{split}.json"),
+        "Unpack json_dataset.zip and sg_dataset.zip there",
+    ),
+    "gqa": _Standard(
+        ("gqa",),
+        _each("train val", "{split}_sceneGraphs.json"),
+        "Unpack sceneGraphs.zip and images.zip there",
+    ),
+    "gqa200": _Standard(
+        ("gqa",),
+        _each("train test", "GQA_200_{Split}.json"),
+        "Put GQA_200_Train.json, GQA_200_Test.json, GQA_200_ID_Info.json and images/ there",
+        filtered=True,
+    ),
+    "psg": _Standard(
+        ("psg",),
+        _each("train val test", "psg.json"),
+        "Put psg.json there, and COCO's train2017/ and val2017/ in coco/",
+        filtered=True,
+    ),
+    "oiv6": _Standard(
+        ("open_image_v6",),
+        _each("train val test", "annotations/vrd-{split}-anno.json"),
+        "Put PySGG's annotations/ and images/ there",
+    ),
+}
+_NAMES = {f"{name}_{split}": (name, split) for name in _SETS for split in _SETS[name].files}
+
+STANDARD_NAMES = tuple(_NAMES)
+VISUAL_GENOME = "vg"  # The folder of the raw files, and of the images that most sets use.
+
+
+def datasets_root() -> Path:
+    return Path(os.environ.get("DETECTRON2_DATASETS") or "datasets").expanduser().absolute()
+
+
+def locate_standard(name: str) -> tuple[Path, str | None]:
+    """A standard name's annotation file, and the split to pick out of it."""
+    family, split = _NAMES[name]
+    standard, root = _SETS[family], datasets_root()
+    paths = [root / folder / file for folder in standard.folders for file in standard.files[split]]
+    for path in paths:
+        if path.is_file():
+            return path, split if standard.filtered else None
+    raise InputError(
+        f"{name} needs {paths[0]}. {standard.advice}. The folders are under $DETECTRON2_DATASETS "
+        f"(now {root}); datasets/README.md says where the files come from."
+    )
