@@ -82,22 +82,22 @@ class Canvas:
         self._draw.rounded_rectangle(corners, radius * _SCALE, fill, color, round(width * _SCALE))
 
     def arrow(self, path: np.ndarray, color: str, width: float, halo: str | None = None) -> None:
-        """Follow (M, 2) closely spaced points, with the arrow's tip at the last."""
+        """Follow (M, 2) points, with the arrow's tip at the last."""
         tip, length = path[-1], 6 + 2.5 * width
         far = np.flatnonzero(np.hypot(*(path - tip).T) >= length)
         shaft = path[: far[-1] + 1 if len(far) else 1]
         back = (shaft[-1] - tip) * length / max(np.hypot(*(shaft[-1] - tip)), 1e-6)
         side = 0.42 * np.array([-back[1], back[0]])
         head = np.array([tip + back, tip + back + side, tip, tip + back - side, tip + back])
-        shaft = np.vstack([shaft[:: 1 + len(shaft) // 32], tip + 0.9 * back])
+        shaft = np.vstack([shaft, tip + 0.9 * back])
         if halo:
             self.line(shaft, halo, width + 2)
             self.line(head, halo, 2.5)
         self.line(shaft, color, width)
         self._draw.polygon((head * _SCALE).ravel().tolist(), color)
 
-    def label(self, label: Label, center: np.ndarray) -> None:
-        box = np.round(rectangles(center, label.size) + 0.01)
+    def label(self, label: Label, box: np.ndarray) -> None:
+        box = np.round(box + 0.01)  # The nudge sends both ends of a side the same way.
         self.frame(box, label.outline, 1, label.fill, label.radius)
         x, y = box[0] + 8, (box[1] + box[3]) / 2
         self._texts.append((x, y, label.text, label.ink))

@@ -16,21 +16,21 @@ BACKDROP = "#39414f"  # In place of a photo, and around a narrow one.
 # and look the same under every hierarchy.
 _COMMON = {
     "on": "#1f66e0",
-    "wear": "#d6249f",
-    "have": "#0e8a3e",
+    "near": "#7a3fe0",
+    "has": "#0e8a3e",
     "in": "#d95b00",
-    "next": "#7a3fe0",
+    "interacting with": "#d6249f",
     "behind": "#d7263d",
     "above": "#008799",
     "under": "#8a5a2b",
-    "front": "#7a8000",
-    "hold": "#23307a",
-    "left": "#5f7186",
-    "right": "#86184b",
-    "near": "#a86ac0",
-    "with": "#14543f",
-    "of": "#b08300",
-    "by": "#c4666b",
+    "in front of": "#23307a",
+    "of": "#8c8000",
+    "left of": "#5f7186",
+    "right of": "#86184b",
+    "wearing": "#14543f",
+    "holding": "#c4666b",
+    "looking at": "#a86ac0",
+    "at": "#4f8a78",
 }
 PARENT_COLORS = tuple(_COMMON.values())
 _OBJECT_COLORS = (
@@ -46,24 +46,22 @@ def object_color(index: int) -> str:
 class Palette:
     """The colour of each parent predicate, which never depends on the picture at hand.
 
-    A colour follows from the parent's name, so two names may get the same. Reserved parents, such
-    as the hierarchy's, are kept apart for as long as there are colours left.
+    `parents`, and then the hierarchy's from the largest group down, get different colours for as
+    long as there are any left. Any other parent's colour follows from its name alone.
     """
 
-    def __init__(self, hierarchy: Hierarchy | None = None) -> None:
-        self._reserved: dict[str, str] = {}
+    def __init__(self, hierarchy: Hierarchy | None = None, parents: Iterable[str] = ()) -> None:
         groups = {} if hierarchy is None else hierarchy.groups
-        self.reserve(sorted(groups, key=lambda parent: -len(groups[parent])))
-
-    def reserve(self, parents: Iterable[str]) -> None:
-        """Give each new parent a least used colour. Those reserved before keep theirs."""
-        uses = Counter(self._reserved.values())
-        for parent in sorted(parents, key=lambda parent: parent not in _COMMON):
-            if parent not in self._reserved:
-                choices = (self[parent], *reversed(PARENT_COLORS))
-                self._reserved[parent] = color = min(choices, key=uses.__getitem__)
-                uses[color] += 1
+        largest_first = sorted(groups, key=lambda parent: -len(groups[parent]))
+        self._colors: dict[str, str] = {}
+        uses: Counter[str] = Counter()
+        for names in (sorted(parents), largest_first):
+            for parent in sorted(names, key=lambda name: name not in _COMMON):
+                if parent not in self._colors:
+                    color = min((self[parent], *PARENT_COLORS), key=uses.__getitem__)
+                    self._colors[parent] = color
+                    uses[color] += 1
 
     def __getitem__(self, parent: str) -> str:
         by_name = PARENT_COLORS[zlib.crc32(ascii(parent).encode()) % len(PARENT_COLORS)]
-        return self._reserved.get(parent) or _COMMON.get(parent, by_name)
+        return self._colors.get(parent) or _COMMON.get(parent, by_name)

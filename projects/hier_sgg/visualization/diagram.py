@@ -33,14 +33,14 @@ def draw_diagram(selection: Selection, palette: Palette) -> Image.Image:
     canvas = Canvas(Image.new("RGB", size, PAPER))
     for edge, path in zip(edges, layout.paths, strict=True):
         canvas.arrow(path + _BORDER, palette[edge.parent], 2)
-    for pill, center in zip(pills, layout.relations, strict=True):
-        canvas.label(pill, center + _BORDER)
-    for index, center in layout.objects:
-        canvas.label(names[index], center + _BORDER)
+    for pill, box in zip(pills, layout.relations, strict=True):
+        canvas.label(pill, box + _BORDER)
+    for index, box in layout.objects:
+        canvas.label(names[index], box + _BORDER)
     if lone or not edges:
         canvas.text(_BORDER, _BORDER + top - 16, typeset(heading, 13), MUTED)
     for name, (x, y) in zip(lone, corners, strict=True):
-        canvas.label(name, np.array([x, top + y]) + name.size / 2 + _BORDER)
+        canvas.label(name, np.array([0, 0, *name.size]) + np.tile([x, top + y], 2) + _BORDER)
     return canvas.finish()
 
 

@@ -6,19 +6,26 @@ the diagram's top left corner.
 
 import logging
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
+from random import Random
 
 import numpy as np
 
+from .canvas import rectangles
+
 logger = logging.getLogger(__name__)
 
-_COLUMNS = 3  # Longer chains turn back, which keeps the diagram about as wide as the photo.
-_POINTS = 72  # To the inch, which is `dot`'s unit.
-_STEP = 30  # From a label to the next column's.
-_ROW = 38
+_COLUMNS = 3  # Longer chains turn back, which keeps the diagram narrower than the photo.
+_STEP = 42  # From one column of labels to the next.
+_PORT = 12  # Between the arrows on one side of an object.
+_ROW = 36
+_INCH = 72
 
 Pairs = list[tuple[int, int]]
+Sizes = list[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,8 @@ class Layout:
 
     Attributes:
         size: (2,) width and height.
-        objects: (object index, centre) for each label to draw. An object may come more than once.
-        relations: each relation's label centre.
+        objects: (object index, (4,) rectangle) for each label. An object may come more than once.
+        relations: each relation's (4,) rectangle.
         paths: each relation's (M, 2) path from its subject, through its label, to its object.
     """
 
@@ -38,97 +45,155 @@ class Layout:
     paths: list[np.ndarray]
 
 
-def lay_out(pairs: Pairs, objects: list[np.ndarray], relations: list[np.ndarray]) -> Layout:
+def lay_out(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
     """Place the relations and their objects, given the (2,) size of each one's label."""
     if not pairs:
         return Layout(np.zeros(2), [], [], [])
     try:
-        return _with_dot(pairs, objects, relations)
-    except FileNotFoundError:
-        _warn("Graphviz's `dot` program is not installed (conda, apt or brew install graphviz)")
-    except (OSError, subprocess.SubprocessError, ValueError, LookupError) as error:
-        _warn(f"Graphviz's `dot` program failed ({type(error).__name__})")
-    return _in_rows(pairs, objects, relations)
+        return _in_columns(pairs, objects, relations)
+    except _NoDot as cause:
+        _warn(str(cause))
+        return _in_rows(pairs, objects, relations)
+
+
+class _NoDot(Exception):
+    pass
 
 
 @cache
 def _warn(cause: str) -> None:
-    logger.warning("%s, so graphs are drawn one relation a row.", cause)
+    logger.warning("Graphs are drawn one relation a row, because Graphviz's `dot` %s.", cause)
 
 
-def _columns(pairs: Pairs) -> dict[int, int]:
-    """A column for each object, unlike its neighbours', with subjects to the left if possible."""
-    links = [(a, b) for a, b in pairs if a != b]
-    pending = sorted({end for pair in pairs for end in pair})
-    columns: dict[int, int] = {}
-    while pending:
-        node = min(pending, key=lambda n: sum(b == n and a not in columns for a, b in links))
-        pending.remove(node)
-        subjects = [columns[a] for a, b in links if b == node and a in columns]
-        objects = [columns[b] for a, b in links if a == node and b in columns]
-        free = set(range(len(columns) + _COLUMNS)) - {*subjects, *objects}
-        wanted = max(subjects, default=-1) + 1
-        columns[node] = min(free, key=lambda c: (c >= _COLUMNS, abs(c - wanted), c))
-    return columns
+def _assign_columns(pairs: Pairs) -> dict[int, int]:
+    """A column for each object, unlike its neighbours', so that most arrows go one step right."""
+    nodes = sorted({end for pair in pairs for end in pair})
+    neighbours: dict[int, list[tuple[int, int]]] = {node: [] for node in nodes}
+    for a, b in pairs:
+        if a != b:
+            neighbours[a].append((b, 1))
+            neighbours[b].append((a, -1))
+
+    def cost(node: int, column: int, columns: dict[int, int]) -> float:
+        steps = [way * (columns[n] - column) for n, way in neighbours[node] if n in columns]
+        lengths = sum(np.inf if s == 0 else s if s > 0 else 2 - s for s in steps)
+        return lengths + 100 * max(column + 1 - _COLUMNS, 0)
+
+    rng = Random(0)
+
+    def settle() -> dict[int, int]:
+        columns: dict[int, int] = {}
+        for node in 3 * rng.sample(nodes, len(nodes)):
+            choices = rng.sample(range(_COLUMNS), _COLUMNS)
+            choices += range(_COLUMNS, len(neighbours[node]) + 1)
+            columns[node] = min(choices, key=lambda column: cost(node, column, columns))
+        return columns
+
+    attempts = [settle() for _ in range(12)]
+    return min(attempts, key=lambda columns: sum(cost(n, columns[n], columns) for n in nodes))
 
 
-def _with_dot(pairs: Pairs, objects: list[np.ndarray], relations: list[np.ndarray]) -> Layout:
-    """Each relation's label is a node between its two objects, so `dot` keeps it clear too."""
-    columns = _columns(pairs)
-    sizes = {f"o{i}": objects[i] for i in columns} | {f"r{i}": s for i, s in enumerate(relations)}
-    lines = [
-        f"rankdir=LR; nodesep={14 / _POINTS:.3f}; ranksep={_STEP / _POINTS:.3f}",
-        'node [shape=box, fixedsize=true, label=""]',
-        "edge [dir=none, tailport=e, headport=w]",
-    ]
-    for name, size in sizes.items():
-        lines.append("{} [width={:.3f}, height={:.3f}]".format(name, *size / _POINTS))
+def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
+    """Columns of objects, with columns of relation labels between them.
+
+    A relation is a chain of nodes, one in each column that it meets, so it crosses no label.
+    """
+    columns = _assign_columns(pairs)
+    sizes = {f"o{i}": objects[i].copy() for i in sorted(columns)}
+    chains = []
     for index, (a, b) in enumerate(pairs):
-        left, right = sorted((a, b), key=columns.__getitem__)
-        if a == b:
-            lines.append(f"o{a} -> r{index} [headport=n]; o{a} -> r{index} [headport=s]")
-        else:
-            lines.append(f"o{left} -> r{index} -> o{right}")
-    source = "digraph {\n" + "\n".join(lines) + "\n}"
-    output = subprocess.run(
-        ["dot", "-Tplain"], input=source, capture_output=True, text=True, check=True, timeout=20
-    ).stdout
+        stops = {f"r{index}": relations[index]}
+        for stop in range(2 * abs(columns[a] - columns[b]) - 2):
+            stops[f"r{index}_{stop}"] = np.array([1, 1])
+        sizes |= stops
+        chains.append([f"o{a}", *stops, f"o{b}"])
 
-    rows = [line.split() for line in output.replace("\\\n", "").splitlines()]
-    size = np.array(rows[0][2:4], float) * _POINTS
+    # Links run from left to right, and each has a port of its own at an object, so that
+    # arrowheads never merge. A self-relation goes out to its label and back.
+    links: list[tuple[str, str]] = []
+    ports = defaultdict(list)
+    for index, ((a, b), chain) in enumerate(zip(pairs, chains, strict=True)):
+        ports[chain[0], columns[a] <= columns[b]].append((index, 0))
+        ports[chain[-1], columns[a] >= columns[b]].append((index, -1))
+        links += pairwise(chain[:2] if a == b else chain[:: 1 if columns[a] < columns[b] else -1])
+    for (name, _), ends in ports.items():
+        sizes[name][1] = max(sizes[name][1], _PORT * len(ends) + 4)
+    size, centers = _run_dot(sizes, links)
+    boxes = {name: rectangles(centers[name], sizes[name]) for name in sizes}
 
-    def points(words: list[str]) -> np.ndarray:
-        return np.array(words, float).reshape(-1, 2) * [_POINTS, -_POINTS] + [0, size[1]]
+    stops_at = [np.array([centers[name] for name in chain]) for chain in chains]
+    for (name, on_right), ends in ports.items():
+        ends.sort(key=lambda end: stops_at[end[0]][-2 if end[1] else 1, 1])
+        for rank, (index, end) in enumerate(ends):
+            y = centers[name][1] + _PORT * (rank - (len(ends) - 1) / 2)
+            stops_at[index][end] = boxes[name][2 if on_right else 0], y
 
-    centers = {row[1]: points(row[2:4])[0] for row in rows if row[0] == "node"}
-    halves: dict[str, list[np.ndarray]] = {name: [] for name in sizes}
-    for _, tail, head, count, *rest in (row for row in rows if row[0] == "edge"):
-        curve = _bezier(points(rest[: 2 * int(count)]))
-        halves[head if head[0] == "r" else tail].append(curve)
+    half_widths: dict[int, float] = defaultdict(float)
+    column_of = {name: round(x / 20) for name, (x, _) in centers.items()}
+    for name, column in column_of.items():
+        half_widths[column] = max(half_widths[column], sizes[name][0] / 2)
     paths = []
-    for index, (a, b) in enumerate(pairs):
-        first, second = sorted(halves[f"r{index}"], key=lambda curve: curve[0, 0])
-        path = np.vstack([first, second[::-1] if a == b else second])
-        paths.append(path[::-1] if columns[a] > columns[b] else path)
-    placed = [(index, centers[f"o{index}"]) for index in columns]
-    return Layout(size, placed, [centers[f"r{index}"] for index in range(len(pairs))], paths)
+    for chain, points in zip(chains, stops_at, strict=True):
+        spans = [(centers[name][0], half_widths[column_of[name]]) for name in chain]
+        paths.append(_path(points, spans))
+    placed = [(index, boxes[f"o{index}"]) for index in columns]
+    return Layout(size, placed, [boxes[chain[1]] for chain in chains], paths)
 
 
-def _bezier(controls: np.ndarray) -> np.ndarray:
-    """(M, 2) points along the cubic spline with (3n + 1, 2) control points."""
+def _path(points: np.ndarray, spans: list[tuple[float, float]]) -> np.ndarray:
+    """Join (S, 2) points: level within each one's column (centre, half width), bent in between."""
     t = np.linspace(0, 1, 16)[:, None]
     weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
-    return np.vstack([weights @ controls[i : i + 4] for i in range(0, len(controls) - 1, 3)])
+    if spans[0] == spans[-1]:  # A self-relation's two lines enter its label side by side.
+        x, y = points[1]
+        points = np.array([points[0], [x, y - 5], [x, y + 5], points[2]])
+        spans = [spans[0], spans[1], spans[1], spans[2]]
+    parts = [points[:1]]
+    for step, (start, end) in enumerate(pairwise(points), 1):
+        (x0, half0), (x1, half1) = spans[step - 1 : step + 1]
+        way = np.sign(x1 - x0)
+        x0, x1 = x0 + way * half0, x1 - way * half1
+        if step == len(points) - 1:  # The arrowhead needs a level stretch.
+            x1 = way * min(way * x1, way * end[0] - 11)
+        middle = (x0 + x1) / 2
+        controls = [[x0, start[1]], [middle, start[1]], [middle, end[1]], [x1, end[1]]]
+        parts += [weights @ np.array(controls), end[None]]
+    return np.vstack(parts)
 
 
-def _in_rows(pairs: Pairs, objects: list[np.ndarray], relations: list[np.ndarray]) -> Layout:
+def _run_dot(
+    sizes: dict[str, np.ndarray], links: list[tuple[str, str]]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The (2,) size of the drawing and each node's centre, with links running left to right."""
+    lines = [
+        f"digraph {{ rankdir=LR; splines=false; nodesep={17 / _INCH}; ranksep={_STEP / _INCH}",
+        'node [shape=box, fixedsize=true, label=""]',
+        *(f"{name} [width={w / _INCH}, height={h / _INCH}]" for name, (w, h) in sizes.items()),
+        *(f"{tail} -> {head}" for tail, head in links),
+        "}",
+    ]
+    try:
+        output = subprocess.check_output(
+            ["dot", "-Tplain"], input="\n".join(lines), text=True, timeout=20
+        )
+        rows = [line.split() for line in output.splitlines()]
+        size = np.array(rows[0][2:4], float) * _INCH
+        found = {row[1]: np.array(row[2:4], float) * _INCH for row in rows if row[0] == "node"}
+        return size, {name: np.array([found[name][0], size[1] - found[name][1]]) for name in sizes}
+    except FileNotFoundError:
+        raise _NoDot("is not installed (conda, apt or brew install graphviz)") from None
+    except (OSError, subprocess.SubprocessError, ValueError, LookupError) as error:
+        raise _NoDot(f"failed: {error}") from None
+
+
+def _in_rows(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
     left, right = (max(objects[end][0] for end in ends) for ends in zip(*pairs, strict=True))
-    middle = max(size[0] for size in relations) + 2 * _STEP
+    middle = max(size[0] for size in relations) + 60
     layout = Layout(np.array([left + middle + right, _ROW * len(pairs)]), [], [], [])
     for row, (a, b) in enumerate(pairs):
         y = (row + 0.5) * _ROW
-        layout.objects.append((a, np.array([left - objects[a][0] / 2, y])))
-        layout.objects.append((b, np.array([left + middle + objects[b][0] / 2, y])))
-        layout.relations.append(np.array([left + middle / 2, y]))
-        layout.paths.append(np.linspace([left, y], [left + middle, y], 32))
+        for end, x in ((a, left - objects[a][0] / 2), (b, left + middle + objects[b][0] / 2)):
+            layout.objects.append((end, rectangles(np.array([x, y]), objects[end])))
+        layout.relations.append(rectangles(np.array([left + middle / 2, y]), relations[row]))
+        layout.paths.append(np.array([[left, y], [left + middle, y]]))
     return layout

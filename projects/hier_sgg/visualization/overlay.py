@@ -11,7 +11,7 @@ from .placement import place_objects, route_arrows
 from .selection import Selection
 
 # Every photo is scaled to about the same area, so that one size of type suits all.
-_AREA = 880 * 660
+_AREA = 820 * 615
 _LARGEST = np.array([1400, 900])
 _SMALLEST = np.array([420, 300])  # A narrower photo gets margins, which labels may use.
 
@@ -63,11 +63,11 @@ def _annotate(
     sizes = np.array([name.size for name in names]).reshape(-1, 2)
     centers = place_objects(boxes, sizes, reach, panel)
     plates = {index: rectangles(center, sizes[index]) for index, center in centers.items()}
-    arrows = route_arrows(plates, pairs, [pill.size for pill in pills], panel)
+    arrows = route_arrows(boxes, plates, pairs, [pill.size for pill in pills], panel)
 
     for box, name in zip(boxes, names, strict=True):
-        canvas.frame(grow(box, 0.5), INK, 3)
-        canvas.frame(box, name.fill, 2)
+        canvas.frame(grow(box, 1), INK, 3.5)
+        canvas.frame(grow(box, 0.5), name.fill, 2.5)
     for index, center in centers.items():
         # A label that had to leave its box is tied to it.
         nearest = np.clip(center, boxes[index, :2], boxes[index, 2:])
@@ -76,6 +76,6 @@ def _annotate(
     for index, arrow in arrows.items():
         canvas.arrow(arrow.path, palette[edges[index].parent], 3, halo=PAPER)
     for index, arrow in arrows.items():
-        canvas.label(pills[index], arrow.center)
-    for index, center in centers.items():
-        canvas.label(names[index], center)
+        canvas.label(pills[index], arrow.plate)
+    for index, plate in plates.items():
+        canvas.label(names[index], plate)

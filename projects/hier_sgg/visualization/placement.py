@@ -15,10 +15,10 @@ GAP = 3  # Between any two labels, and between a label and the panel's edge.
 
 @dataclass(frozen=True)
 class Arrow:
-    """An (M, 2) path from the subject's label to the object's, and its own label's centre."""
+    """An (M, 2) path from the subject's label to the object's, and its own label's box."""
 
     path: np.ndarray
-    center: np.ndarray
+    plate: np.ndarray
 
 
 def place_objects(
@@ -55,16 +55,22 @@ def place_objects(
         hidden = _overlaps(plates, boxes)
         cost = 4 * (hidden / areas).sum(1)
         # A label on a smaller box would seem to name that box.
-        cost += 0.5 * (hidden[:, areas < areas[index]] / size.prod()).sum(1)
-        cost += np.hypot(*((spots - (box[:2] + box[2:]) / 2) / (extents[index] + size)).T)
-        cost += _clearances(plates, box[None])[:, 0] / 20
+        cost += 0.3 * (hidden[:, areas < areas[index] / 3] / size.prod()).max(1, initial=0)
+        off_center = (spots - (box[:2] + box[2:]) / 2) / (extents[index] + size)
+        cost += 3 * np.minimum((off_center**2).sum(1), 0.6)
+        cost += _clearances(plates, box[None])[:, 0] / 30
         wanted = np.where(reach[index, others] > 0, 55 + reach[index, others] / 2, 22)
         cost += 3 * (np.maximum(1 - _clearances(plates, taken) / wanted, 0) ** 2).sum(1)
+        # Stay out of the way of the arrows between other labels.
+        starts, ends = (centers[end] for end in np.nonzero(np.triu(reach[np.ix_(others, others)])))
+        lines = np.linspace(starts, ends, 12, axis=1)
+        cost += 0.4 * inside(lines, grow(plates[:, None, None], 8)).any(2).sum(1)
         placed[index] = spots[np.argmin(cost)]
     return placed
 
 
 def route_arrows(
+    boxes: np.ndarray,
     plates: dict[int, np.ndarray],
     pairs: list[tuple[int, int]],
     sizes: list[np.ndarray],
@@ -73,6 +79,7 @@ def route_arrows(
     """Bend each arrow through a free place for its label, and clear of other labels.
 
     Args:
+        boxes: (N, 4) the objects, which labels should not hide.
         plates: the (4,) rectangle of each object's label.
         pairs, sizes: each relation's two objects, and its label's width and height.
         panel: (2,) width and height.
@@ -86,12 +93,13 @@ def route_arrows(
         for index, (a, b) in enumerate(pairs)
         if a in plates and b in plates
     }
+    areas = np.maximum(boxes[:, 2:] - boxes[:, :2], 1).prod(1)
     arrows: dict[int, Arrow] = {}
     for index in 2 * sorted(lengths, key=lengths.__getitem__):
         arrows.pop(index, None)
         (a, b), size = pairs[index], sizes[index]
         obstacles = [plate for other, plate in plates.items() if other not in (a, b)]
-        obstacles += [rectangles(arrow.center, sizes[other]) for other, arrow in arrows.items()]
+        obstacles += [arrow.plate for arrow in arrows.values()]
         taken = np.array([plates[a], plates[b], *obstacles])
         spots = _between(centers[a], centers[b])
         spots = spots[_free(spots, size, taken, panel)]
@@ -105,19 +113,19 @@ def route_arrows(
         travel = np.hypot(*np.diff(curves, axis=1).T).sum(0)
         cost = (travel - lengths[index]) / 60
         cost += np.hypot(*(spots - (centers[a] + centers[b]) / 2).T) / (lengths[index] + 60)
+        cost += 2 * (_overlaps(own, boxes) / areas).max(1)
         # The arrow's tail, and above all its head, must show beside the label.
         cost += (np.maximum(1 - _clearances(own, taken[:2]) / [14, 26], 0) * [1.5, 4]).sum(1)
         cost += inside(curves[:, :, None], grow(taken[2:], 5)).any(1).sum(1)
         cost += 3 * (~inside(curves, np.array([0, 0, *panel]))).any(1)
         if arrows:
-            paths = np.array(
-                [arrow.path[:: len(arrow.path) // 20][:20] for arrow in arrows.values()]
-            )
+            paths = np.array([arrow.path for arrow in arrows.values()])
             cost += 0.8 * inside(paths, grow(own[:, None, None], 4)).any(2).sum(1)
-        spot = spots[np.argmin(cost)]
-        path = _curves(centers[a], centers[b], spot[None], 400)[0]
+        best = np.argmin(cost)
+        path = _curves(centers[a], centers[b], spots[[best]], int(travel[best] / 2))[0]
         path = path[~inside(path, plates[a]) & ~inside(path, grow(plates[b], 2))]
-        arrows[index] = Arrow(path, spot)
+        evenly = np.linspace(0, len(path) - 1, 40).round().astype(int)
+        arrows[index] = Arrow(path[evenly], own[best])
     return arrows
 
 
@@ -129,7 +137,8 @@ def _around(box: np.ndarray, size: np.ndarray, panel: np.ndarray) -> np.ndarray:
     """(C, 2) centres for a label within a box, against its sides, and a little way off."""
     low, high, half = box[:2], box[2:], size / 2
     within = low + (high - low) * np.linspace(0.1, 0.9, 7)[:, None]
-    steps = np.vstack([low - half - 30, low - half, within, high + half, high + half + 30])
+    away = half + np.array([[0], [30], [75]])
+    steps = np.vstack([low - away, within, high + away])
     return np.clip(_grid(*steps.T), half + GAP, panel - half - GAP)
 
 

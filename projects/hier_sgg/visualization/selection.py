@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hier_sgg.errors import InputError
-from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.hierarchy import Hierarchy, mirrored_predicates
 from hier_sgg.structures import SceneGraph, box_iou
 
 MAX_RELATIONS = 12
@@ -116,6 +116,8 @@ def _merge_objects(graph: SceneGraph) -> np.ndarray:
     owners = np.arange(len(boxes))
     pending = np.ones(len(boxes), bool)
     areas = _areas(boxes)
+    # Given boxes, which all score 1, may be two people side by side: they must nearly coincide.
+    same_object = 0.9 if (scores == 1).all() else 0.5
     for best in np.argsort(-scores, kind="stable"):
         if not pending[best]:
             continue
@@ -123,8 +125,7 @@ def _merge_objects(graph: SceneGraph) -> np.ndarray:
         iou = box_iou(boxes[best], boxes)
         inside = iou * (areas + areas[best]) / (1 + iou) > 0.8 * areas
         doubtful = scores < min(CONFIDENT, scores[best])
-        # Given boxes, which score 1, may be two people side by side: they must nearly coincide.
-        copies = (iou > np.where(scores < 1, 0.5, 0.9)) | (inside & doubtful)
+        copies = (iou > same_object) | (inside & doubtful)
         same_class = graph.labels == graph.labels[best]
         copies &= pending & same_class
         rivals = pending & ~same_class & doubtful & (iou > 0.7)
@@ -140,13 +141,18 @@ def _first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
 
 
 def _varied(boxes: np.ndarray, pairs: np.ndarray, names: list[str], count: int) -> list[int]:
-    """Pick `count` of R equally true relations: rare predicates, large objects, new pairs."""
-    _, kinds, frequencies = np.unique(names, return_inverse=True, return_counts=True)
+    """Pick up to `count` of R equally true relations: rare predicates, large objects, new pairs.
+
+    Left and right, which the photo shows by itself, take at most a third of the places.
+    """
+    predicates, kinds, frequencies = np.unique(names, return_inverse=True, return_counts=True)
+    sided = (mirrored_predicates(predicates.tolist()) != np.arange(len(predicates)))[kinds]
     ends = np.sort(pairs, axis=1)
     worth = (1 + _areas(boxes)[pairs].min(1)) ** 0.25 / frequencies[kinds] ** 0.75
+    worth[sided] *= 0.3
     degrees = np.zeros(len(boxes), np.int64)
-    chosen = []
-    for _ in range(count):
+    chosen: list[int] = []
+    while len(chosen) < count and worth.any():
         # A relation that joins what is shown costs no new box, but a hub soon gets crowded.
         joining = np.where(degrees > 0, 1.5 * 0.85**degrees, 1)[pairs].prod(1)
         best = int(np.argmax(worth * joining))
@@ -154,7 +160,9 @@ def _varied(boxes: np.ndarray, pairs: np.ndarray, names: list[str], count: int) 
         degrees[pairs[best]] += 1
         worth[kinds == kinds[best]] *= 0.7
         worth[(ends == ends[best]).all(1)] *= 0.01
-        worth[best] = -1
+        worth[best] = 0
+        if sided[chosen].sum() >= count / 3:
+            worth[sided] = 0
     return chosen
 
 
@@ -178,10 +186,8 @@ def _nodes(graph: SceneGraph, shown: list[int]) -> list[Node]:
 
 def _parents(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:
     """Each relation's parent: the graph's own, else the hierarchy's, else its predicate."""
-    groups = {} if hierarchy is None else hierarchy.groups
-    parent_of = {child: parent for parent, children in groups.items() for child in children}
     own = [None] * len(graph.pairs) if graph.parents is None else graph.parents
     return [
-        parent or parent_of.get(name, name)
+        parent or (hierarchy and hierarchy.parent_of(name)) or name
         for parent, name in zip(own, graph.predicate_names, strict=True)
     ]
