@@ -2,22 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hier_sgg.annotations import Dataset
 from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.files import StrPath
 
-from .keywords import keyword_groups
+from .keywords import keyword_groups, split_groups
 from .lexicon import sense_of
 from .names import plain_name
 from .tree import Hierarchy
+from .usage import usage_groups
+from .word2vec import word2vec_groups
 
-if TYPE_CHECKING:
-    from hier_sgg.annotations import Dataset
-
-METHODS = ("keyword", "random")
+METHODS = ("keyword", "usage", "word2vec", "random")
 DEFAULT_METHOD = "keyword"
 
 
@@ -26,7 +25,7 @@ def build_hierarchy(
     groups: int | None = None,
     method: str = DEFAULT_METHOD,
     *,
-    dataset: "Dataset | None" = None,
+    dataset: Dataset | None = None,
     vectors: StrPath | None = None,
     seed: int = 0,
 ) -> Hierarchy:
@@ -51,9 +50,19 @@ def build_hierarchy(
             f"cannot make {groups} groups of {len(predicates)} predicates: "
             f"ask for 1 to {len(predicates)}"
         )
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     names = sorted(predicates, key=lambda name: (plain_name(name), name))
-    members = keyword_groups(names, groups)
-    hierarchy = Hierarchy(name_groups(members), predicates)
+    count = groups or len({sense_of(name).kind for name in names})
+    if method == "word2vec":
+        members = word2vec_groups(names, count, vectors, seed)
+    elif method == "usage":
+        if dataset is None:
+            raise InputError("the usage method needs a data set, not only a list of predicates")
+        members = usage_groups(names, count, dataset, seed)
+    else:
+        members = keyword_groups(names, count)
+    hierarchy = Hierarchy(name_groups(split_groups(members, count)), predicates)
     return shuffled(hierarchy, seed) if method == "random" else hierarchy
 
 
@@ -79,10 +88,10 @@ def name_groups(groups: list[list[str]]) -> dict[str, list[str]]:
 
 
 def _meaning(members: list[str]) -> str:
-    """The members' one sense, or else their three most common kinds, as in "on / above"."""
+    """The members' most common kinds, as in "on / above", or their senses if those are few."""
     senses = sorted(map(sense_of, members))
-    if senses[0] == senses[-1]:
-        return senses[0].name
+    if len(set(senses)) <= 3 and all(sense.name != sense.kind for sense in senses):
+        return " / ".join(sense.name for sense, _ in Counter(senses).most_common())
     has_near = any(sense.kind == "near" for sense in senses)  # It covers every side.
     kinds = Counter("near" if has_near and s.family == "beside" else s.kind for s in senses)
     return " / ".join(kind for kind, _ in kinds.most_common(3))

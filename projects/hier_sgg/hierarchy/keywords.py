@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from .lexicon import OPPOSITES, Sense, sense_of, stems_of
+from .lexicon import OPPOSITES, PLACES, Sense, sense_of, stems_of
 
 
-def keyword_groups(predicates: Sequence[str], count: int | None) -> list[list[str]]:
-    """Group predicates by their keyword's meaning, then merge or split to reach `count`.
+def keyword_groups(predicates: Sequence[str], count: int) -> list[list[str]]:
+    """Group predicates by their keyword's meaning, then merge them down to at most `count`.
 
-    With no `count`, there is one group for each kind of relation that occurs.
+    The closest groups merge first, and among those the smallest. Opposites merge last.
     """
     by_sense = defaultdict(list)
     for name in predicates:
         by_sense[sense_of(name)].append(name)
-    count = count or len({sense.kind for sense in by_sense})
-
     clusters = [[sense] for sense in sorted(by_sense)]
 
     def cost(pair: tuple[list[Sense], list[Sense]]) -> tuple[int, ...]:
@@ -28,8 +26,7 @@ def keyword_groups(predicates: Sequence[str], count: int | None) -> list[list[st
         first, second = min(combinations(clusters, 2), key=cost)
         clusters.remove(second)
         first += second
-    groups = [[name for sense in cluster for name in by_sense[sense]] for cluster in clusters]
-    return split_groups(groups, count)
+    return [[name for sense in cluster for name in by_sense[sense]] for cluster in clusters]
 
 
 def _distance(first: list[Sense], second: list[Sense]) -> int:
@@ -45,8 +42,7 @@ def _distance(first: list[Sense], second: list[Sense]) -> int:
         return 0
     if {sense.family for sense in first} & {sense.family for sense in second}:
         return 1
-    places = {"top", "bottom", "inside", "beside"}
-    return 2 if len({sense.family in places for sense in first + second}) == 1 else 3
+    return 2 if len({sense.family in PLACES for sense in first + second}) == 1 else 3
 
 
 def split_groups(groups: list[list[str]], count: int) -> list[list[str]]:

@@ -104,6 +104,7 @@ _LEXICON = {
     Sense("absence", "without", "without"): {},
 }
 SENSES = {sense.name: sense for sense in _LEXICON}
+PLACES = frozenset({"top", "bottom", "inside", "beside"})  # The families that say where.
 
 # Kinds that contradict each other.
 OPPOSITES = (
