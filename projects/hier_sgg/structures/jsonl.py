@@ -1,7 +1,11 @@
 """Scene graph JSON Lines: one image a line, for ground truth and predictions alike."""
 
+import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +18,11 @@ from hier_sgg.files import StrPath, atomic_write
 from .scene_graph import SceneGraph
 from .vocabulary import Vocabulary
 
+logger = logging.getLogger(__name__)
+
 VOCABULARY_FILE = "vocabulary.json"
+# In characters. Every one of 50 predicates for every pair of 200 objects takes 150 million.
+MAX_LINE_LENGTH = 256_000_000
 
 
 class ObjectRecord(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,58 +53,128 @@ class ImageRecord(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
     """Yield (line number, record), with the types checked and nothing else."""
     decoder = msgspec.json.Decoder(ImageRecord)
-    with open(path, encoding="utf-8-sig") as lines:
-        try:
-            for number, line in enumerate(lines, 1):
-                if not line.isspace():
-                    yield number, decoder.decode(line)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text: {error}") from None
+    # Bytes that are not UTF-8 are let through to the decoder, so that their line can be named.
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
+            if len(line) > MAX_LINE_LENGTH:
+                raise InputError(f"{path}, line {number}: over {MAX_LINE_LENGTH:,} characters long")
+            if line.isspace():
+                continue
+            try:
+                record = decoder.decode(line)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                raise InputError(f"{path}, line {number}: {_cause(error, line)}") from None
+            yield number, record
+
+
+def _cause(error: Exception, line: str) -> str:
+    if isinstance(error, UnicodeError):
+        return "not UTF-8 text"
+    if line.lstrip().startswith("[") or line.strip() == "{":
+        return "this is not JSON Lines, which has one whole JSON object on each line"
+    if "truncated" in str(error):
+        return "the record is cut off"
+    if place := re.search(r"\(byte (\d+)\)", str(error)):
+        near = line.encode()[max(0, int(place[1]) - 1) :][:10]
+        if word := re.search(rb"NaN|Infinity", near):
+            return f"a score or a coordinate is {word[0].decode()} {place[0]}"
+    return str(error)
 
 
 def read_jsonl(path: StrPath) -> Iterator[SceneGraph]:
     """Stream a file's graphs. Names that `vocabulary.json` lacks are appended as they are met."""
-    beside = Path(path).with_name(VOCABULARY_FILE)
-    vocabulary = Vocabulary.load(beside) if beside.exists() else Vocabulary((), ())
-    for _, record in read_records(path):
-        vocabulary = vocabulary.union(
-            Vocabulary(
-                tuple({item.label: 0 for item in record.objects}),
-                tuple({item.predicate: 0 for item in record.relations if not item.level}),
-            )
-        )
-        yield from_record(record, vocabulary)
+    return (graph for _, graph in read_numbered(path))
+
+
+def read_numbered(
+    path: StrPath, default: Vocabulary | None = None
+) -> Iterator[tuple[int, SceneGraph]]:
+    """`read_jsonl` with line numbers. `default` stands in for a missing `vocabulary.json`."""
+    beside = Path(path).parent / VOCABULARY_FILE
+    vocabulary = Vocabulary.load(beside) if beside.exists() else default or Vocabulary((), ())
+    for number, record in read_records(path):
+        try:
+            try:
+                graph = from_record(record, vocabulary)
+            except KeyError:
+                labels = {item.label: 0 for item in record.objects}
+                predicates = {item.predicate: 0 for item in record.relations if not item.level}
+                vocabulary = vocabulary.union(Vocabulary(tuple(labels), tuple(predicates)))
+                graph = from_record(record, vocabulary)
+        except (OverflowError, FloatingPointError):
+            raise InputError(f"{path}, line {number}: a number is far out of range") from None
+        if fault := find_fault(graph):
+            raise InputError(f"{path}, line {number}: {fault}")
+        yield number, graph
 
 
 def from_record(record: ImageRecord, vocabulary: Vocabulary) -> SceneGraph:
+    """Raises KeyError for a name that the vocabulary lacks."""
     objects, relations = record.objects, record.relations
+    classes, predicates = vocabulary.object_index, vocabulary.predicate_index
+    n, r = len(objects), len(relations)
+    # One conversion for all the floats and one for all the integers: reading is mostly this.
+    floats = np.fromiter(
+        chain(
+            chain.from_iterable([item.box for item in objects]),
+            [item.score for item in objects],
+            [item.score for item in relations],
+        ),
+        np.float64,
+        5 * n + r,
+    )
+    with np.errstate(over="raise"):
+        floats = floats.astype(np.float32)
+    integers = np.fromiter(
+        [item.subject for item in relations]
+        + [item.object for item in relations]
+        + [-1 if item.level else predicates[item.predicate] for item in relations]
+        + [classes[item.label] for item in objects],
+        np.int64,
+        3 * r + n,
+    )
     parents = [item.predicate if item.level else item.parent for item in relations]
-    has_parents = any(parents)
-    return SceneGraph.build(
-        vocabulary,
-        record.file_name,
-        [item.box for item in objects],
-        [vocabulary.object_index[item.label] for item in objects],
-        [
-            (
-                item.subject,
-                item.object,
-                -1 if item.level else vocabulary.predicate_index[item.predicate],
-            )
-            for item in relations
-        ],
-        scores=[item.score for item in objects],
-        predicate_scores=[item.score for item in relations],
+    has_parents = parents.count(None) < r
+    return SceneGraph(
+        vocabulary=vocabulary,
+        file_name=record.file_name,
+        width=record.width,
+        height=record.height,
+        frame=record.frame,
+        boxes=floats[: 4 * n].reshape(n, 4),
+        labels=integers[3 * r :],
+        scores=floats[4 * n : 5 * n],
+        pairs=integers[: 2 * r].reshape(2, r).T,
+        predicates=integers[2 * r : 3 * r],
+        predicate_scores=floats[5 * n :],
         parents=np.array(parents, object) if has_parents else None,
         parent_scores=np.array([item.parent_score for item in relations], np.float32)
         if has_parents
         else None,
-        width=record.width,
-        height=record.height,
-        frame=record.frame,
     )
+
+
+def find_fault(graph: SceneGraph) -> str | None:
+    """What makes the graph unusable, in words, or None."""
+    boxes, count = graph.boxes, len(graph.labels)
+    # Each test is false for a NaN.
+    upright = (boxes[:, 2:] >= boxes[:, :2]) & (np.abs(boxes) < np.inf).reshape(-1, 2, 2).all(1)
+    if not upright.all():
+        index = int(upright.all(axis=1).argmin())
+        kind = "inverted" if np.isfinite(boxes[index]).all() else "NaN or infinite"
+        box = ", ".join(f"{value:g}" for value in boxes[index])
+        return f"object {index}'s box [{box}] is {kind}; boxes are [x1, y1, x2, y2]"
+    for kind, scores in (("object", graph.scores), ("relation", graph.predicate_scores)):
+        if not (fine := (scores >= 0) & (scores < np.inf)).all():
+            index = int(fine.argmin())
+            return f"{kind} {index}'s score is {scores[index]:g}; scores are probabilities"
+    if not (fine := (graph.pairs >= 0) & (graph.pairs < count)).all():
+        index, end = np.argwhere(~fine)[0]
+        return (
+            f"relation {index}'s {('subject', 'object')[end]} index {graph.pairs[index, end]} is "
+            f"out of range: the image has {count} objects, numbered from 0"
+        )
+    return None
 
 
 def _shortest(values: np.ndarray) -> list[Any]:
@@ -123,21 +201,78 @@ def to_json(graph: SceneGraph) -> bytes:
     return msgspec.json.encode({**known, "objects": list(objects), "relations": relations})
 
 
+def check_folder(path: StrPath, vocabulary: Vocabulary) -> bool:
+    """Whether a writer of `path` should save `vocabulary` beside it, or leave the one there.
+
+    A different `vocabulary.json` is replaced only along with the single file that it describes.
+    Otherwise it stays if it lists all our names, and InputError is raised if it does not.
+    """
+    path = Path(path)
+    beside = path.with_name(VOCABULARY_FILE)
+    if not beside.exists():
+        return True
+    if (present := Vocabulary.load(beside)) == vocabulary:
+        return False
+    if path.exists() and not _neighbours(path):
+        return True
+    if (wider := present.union(vocabulary)) == present:
+        return False
+    new = wider.objects[len(present.objects) :] + wider.predicates[len(present.predicates) :]
+    raise InputError(
+        f"cannot write {path}: {beside} lacks {new[0]!r}, and changing it would change the "
+        "meaning of other files. Choose another folder."
+    )
+
+
+def _neighbours(path: Path) -> list[str]:
+    """The other JSON Lines files that the folder's `vocabulary.json` applies to."""
+    return sorted(
+        other.name
+        for other in path.parent.iterdir()
+        if other.suffix.lower() in (".jsonl", ".ndjson")
+        and other.name != path.name
+        and not other.name.startswith(".")
+    )
+
+
 class JsonlWriter(ExitStack):
-    """Write graphs one at a time. The file and its `vocabulary.json` appear on a clean exit."""
+    """Write graphs one at a time. The file and its `vocabulary.json` appear on a clean exit.
+
+    See `check_folder` for a folder that already has a `vocabulary.json`.
+    """
 
     def __init__(self, path: StrPath, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self._vocabulary = vocabulary
+        self._path, self._vocabulary, self._last = Path(path), vocabulary, vocabulary
+        if self._path.name == VOCABULARY_FILE:
+            raise InputError(f"cannot write {path}: that name is taken by the list of classes")
+        check_folder(path, vocabulary)
         temporary = self.enter_context(atomic_write(path))
+        self.push(lambda error, *_: None if error else self._save_vocabulary())
         self._file = self.enter_context(temporary.open("wb"))
-        beside = Path(path).with_name(VOCABULARY_FILE)
-        self.push(lambda error, *_: None if error else self._vocabulary.save(beside))
 
     def write(self, graph: SceneGraph) -> None:
-        if graph.vocabulary != self._vocabulary:
-            self._vocabulary = self._vocabulary.union(graph.vocabulary)
-        self._file.write(to_json(graph) + b"\n")
+        if fault := find_fault(graph):
+            raise InputError(f"cannot write {graph.file_name} to {self._path}: {fault}")
+        if graph.vocabulary is not self._last:
+            self._vocabulary, self._last = (
+                self._vocabulary.union(graph.vocabulary),
+                graph.vocabulary,
+            )
+        self.write_line(to_json(graph))
+
+    def write_line(self, line: bytes) -> None:
+        """Write what `to_json` made of a graph with no names beyond the writer's vocabulary."""
+        self._file.write(line + b"\n")
+
+    def _save_vocabulary(self) -> None:
+        beside = self._path.with_name(VOCABULARY_FILE)
+        if check_folder(self._path, self._vocabulary):
+            if others := _neighbours(self._path):
+                logger.warning(f"warning: the new {beside} also applies to {', '.join(others)}")
+            self._vocabulary.save(beside)
+        elif Vocabulary.load(beside) != self._vocabulary:
+            logger.warning(f"warning: {self._path} takes its classes from the existing {beside}")
 
 
 def write_jsonl(path: StrPath, graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> None:

@@ -1,0 +1,120 @@
+"""The `DatasetEvaluator` for scene graphs."""
+
+import logging
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from detectron2.evaluation import DatasetEvaluator
+from detectron2.utils import comm
+
+from hier_sgg import data
+from hier_sgg.annotations import Dataset
+from hier_sgg.data.relations import to_candidates
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.metrics import GroundTruth, Protocol, Scorer
+from hier_sgg.structures import JsonlWriter, SceneGraph, Vocabulary
+from hier_sgg.structures.jsonl import check_folder, find_fault, to_json
+
+from .spool import Spool
+
+logger = logging.getLogger(__name__)
+
+PREDICTIONS_FILE, RESULTS_FILE = "predictions.jsonl", "results.json"
+
+
+class SceneGraphEvaluator(DatasetEvaluator):
+    """Scores a model's outputs by several protocols in one pass, as `hier-sgg evaluate` would.
+
+    Args:
+        ground_truth: a data set, or its name or path. An input's "image_id" is an index into it.
+        vocabulary: the model's, if it is not the ground truth's. Labels match by name.
+        hierarchy: adds the parent-level figures, and parents to the saved relations.
+        train: adds zero-shot recall, and decides which predicates are head, body and tail.
+        output_dir: where to write `predictions.jsonl`, `vocabulary.json` and `results.json`.
+        distributed: combine the images of all processes. The main one gets the result.
+    """
+
+    def __init__(
+        self,
+        ground_truth: Dataset | str,
+        vocabulary: Vocabulary | None = None,
+        *,
+        task: str = "sgdet",
+        protocols: Iterable[str | Protocol] = ("vg150", "fnet"),
+        hierarchy: Hierarchy | None = None,
+        train: Dataset | None = None,
+        output_dir: StrPath | None = None,
+        distributed: bool = True,
+    ) -> None:
+        self._dataset = (
+            data.load_dataset(ground_truth) if isinstance(ground_truth, str) else ground_truth
+        )
+        self._truth = GroundTruth(self._dataset, train=train, hierarchy=hierarchy)
+        self._vocabulary = self._saved_vocabulary = vocabulary or self._dataset.vocabulary
+        if task == "predcls":
+            given = Vocabulary(self._dataset.vocabulary.objects, ())
+            self._saved_vocabulary = self._vocabulary.union(given)
+        self._task, self._protocols, self._hierarchy = task, tuple(protocols), hierarchy
+        self._folder = None if output_dir is None else Path(output_dir)
+        self._distributed = distributed
+        if self._folder is not None:
+            check_folder(self._folder / PREDICTIONS_FILE, self._saved_vocabulary)
+        self.reset()
+
+    def reset(self) -> None:
+        self._scorer = Scorer(
+            self._truth, self._protocols, self._task, box_ap=self._task == "sgdet"
+        )
+        self._spool = None if self._folder is None else Spool(self._folder)
+
+    def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
+        for record, output in zip(inputs, outputs, strict=True):
+            image = int(record["image_id"])
+            name, frame = self._truth.names[image]
+            if record.get("unreadable"):
+                graph = self._scorer.add(image, SceneGraph.build(self._saved_vocabulary, name))
+            else:
+                given = self._dataset[image] if self._task == "predcls" else None
+                candidates = to_candidates(output, self._vocabulary, name, given)
+                if fault := find_fault(candidates.objects):
+                    raise InputError(f"the model's output for {name}: {fault}")
+                graph = self._scorer.add(image, candidates)
+                if self._spool is not None and self._hierarchy is not None:
+                    graph = self._hierarchy.add_parents(graph, candidates)
+            if self._spool is not None:
+                self._spool.add(image, to_json(replace(graph, frame=frame)))
+
+    def evaluate(self) -> dict[str, dict[str, float]]:
+        """{protocol: {figure: percent}}, and "bbox" in SGDet. Undefined figures are left out."""
+        gather = comm.gather if self._distributed else lambda own: [own]
+        tallies = gather(self._scorer.tally)
+        lines = () if self._spool is None else self._spool.drain(len(self._truth), gather)
+        if not tallies:  # Not the main process, which only hands over its lines.
+            for _ in lines:
+                pass
+            return {}
+        if self._folder is not None:
+            with JsonlWriter(self._folder / PREDICTIONS_FILE, self._saved_vocabulary) as writer:
+                for line in lines:
+                    writer.write_line(line)
+
+        for tally in tallies[1:]:
+            self._scorer.tally.merge(tally, self._truth)
+        for warning in self._scorer.warnings():
+            logger.warning(warning)
+        results = self._scorer.results()
+        boxes = {"bbox": self._scorer.box_ap()} if self._task == "sgdet" else {}
+        if self._folder is not None:
+            summaries = {name: result.summary() for name, result in results.items()} | boxes
+            with atomic_write(self._folder / RESULTS_FILE) as temporary:
+                temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summaries)) + b"\n")
+        return {
+            name: {key: value for key, value in result.figures().items() if not math.isnan(value)}
+            for name, result in results.items()
+        } | boxes

@@ -1,0 +1,81 @@
+"""Scoring a predictions file, from this project or any other."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath
+from hier_sgg.structures.jsonl import read_numbered
+
+from .scorer import Scorer
+
+logger = logging.getLogger(__name__)
+
+INCLUSIVE = np.array([0, 0, 1, 1], np.float32)  # Added to inclusive pixels, gives our boxes.
+
+
+def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) -> None:
+    """Stream a JSON Lines file into `scorer`, and log a warning for whatever looks wrong.
+
+    Args:
+        inclusive_boxes: the file's x2 and y2 are the last pixels inside a box.
+    """
+    truth = scorer.truth
+    index = {name: image for image, name in enumerate(truth.names)}
+    ambiguous = {name for name, count in Counter(truth.names).items() if count > 1}
+    lines: dict[tuple[str, int | None], int] = {}
+    objects = 0
+    for number, graph in read_numbered(path, truth.vocabulary):
+        name = graph.file_name, graph.frame
+        if lines.setdefault(name, number) != number:
+            raise InputError(
+                f"{path}, line {number}: the image {_quote(name)} is repeated "
+                f"from line {lines[name]}"
+            )
+        if name in ambiguous:
+            raise InputError(
+                f"{path}, line {number}: the ground truth has several images named {_quote(name)}"
+            )
+        if name in index:
+            objects += len(graph.labels)
+            if inclusive_boxes:
+                graph = replace(graph, boxes=graph.boxes + INCLUSIVE)
+            scorer.add(index[name], graph)
+
+    if not lines:
+        raise InputError(f"{path} is empty")
+    if strangers := [name for name in lines if name not in index]:
+        example = (
+            f"{path}, line {lines[strangers[0]]}: {_quote(strangers[0])} is not in the ground truth"
+        )
+        if len(strangers) == len(lines):
+            known = f" Its images have names such as {_quote(truth.names[0])}." if index else ""
+            raise InputError(f"{example}; none of the file's {len(lines)} images is.{known}")
+        logger.warning(f"warning: {example}. In all, {len(strangers)} such images are ignored.")
+    moved = sum(count for (kind, _), count in scorer.tally.oddities.items() if kind == "moved")
+    if 2 * moved > objects:
+        raise InputError(
+            f"{path}: the task {scorer.task} gives the boxes, but {moved} of the {objects} "
+            "predicted boxes are not the ground truth's. Score detected boxes with the task sgdet."
+        )
+    for warning in scorer.warnings():
+        logger.warning(f"warning: {path}: {warning}")
+
+
+def read_triplet_list(path: StrPath) -> list[tuple[str, str, str]]:
+    """Read a JSON list of `[subject class, predicate, object class]` names."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+        return msgspec.json.decode(text, type=list[tuple[str, str, str]])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        expected = 'a JSON list such as [["person", "ride", "horse"]]'
+        raise InputError(f"{path}: {error}. Expected {expected}") from None
+
+
+def _quote(name: tuple[str, int | None]) -> str:
+    return repr(name[0]) if name[1] is None else f"{name[0]!r} (frame {name[1]})"

@@ -1,0 +1,132 @@
+"""The matching core: which listed triplets hit which true relations, for a batch of images."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hier_sgg.structures import box_iou, enclosing_boxes
+
+from .arrays import join, ranges, run_starts
+from .protocols import Match
+from .ranking import Batch, Ranking
+from .truth import GroundTruth
+
+NO_BOX, WRONG_CLASS, FOUND = range(3)
+
+
+class Links(NamedTuple):
+    """Pairs of a listed triplet and a true relation that agree, in the lists' order.
+
+    Attributes:
+        triplets: indices into the ranked lists of the batch.
+        rows: indices into the ground truth's relations.
+    """
+
+    triplets: np.ndarray
+    rows: np.ndarray
+
+
+class Matcher:
+    """Compares a batch with the ground truth of `images`, a (B,) array of its image indices.
+
+    Attributes:
+        labels, predicates: the batch's, as the ground truth's indices; -1 for a name it lacks.
+    """
+
+    def __init__(self, truth: GroundTruth, batch: Batch, images: np.ndarray) -> None:
+        self.truth, self.batch, self.images = truth, batch, images
+        labels, predicates = truth.indices_of(batch.vocabulary)
+        self.labels = labels[batch.labels]
+        self.predicates = np.append(predicates, np.full(len(batch.stepped), -1))[batch.predicates]
+        self._lists: dict[Ranking, tuple[np.ndarray, np.ndarray]] = {}
+        self._rows, self._slots = _spans(truth.row_offsets, images)
+
+    def ranked(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+        """`Batch.rank`, computed once for all the matches that share a ranking."""
+        if ranking not in self._lists:
+            self._lists[ranking] = self.batch.rank(ranking)
+        return self._lists[ranking]
+
+    def hits(self, match: Match) -> Links:
+        """For each true relation that is hit, the first triplet that hits it."""
+        triplets, rows, overlaps = self._links(match)
+        if not match.one_to_one:
+            rows, first = np.unique(rows, return_index=True)
+            return Links(triplets[first], rows)
+        # Going down the list, each triplet claims the free relation that it overlaps most.
+        order = np.lexsort((-overlaps, triplets))
+        claims: dict[int, int] = {}
+        served = -1
+        for triplet, row in zip(triplets[order].tolist(), rows[order].tolist(), strict=True):
+            if triplet != served and row not in claims:
+                claims[row] = served = triplet
+        return Links(np.fromiter(claims.values(), np.int64), np.fromiter(claims, np.int64))
+
+    def true_positives(self, match: Match) -> np.ndarray:
+        """(L,) bool. A triplet may claim only the relation that it overlaps most, if it is free."""
+        triplets, rows, overlaps = self._links(match)
+        order = np.lexsort((-overlaps, triplets))
+        best = order[run_starts(triplets[order])]
+        correct = np.zeros(len(self.ranked(match.ranking)[0]), bool)
+        correct[triplets[best][np.unique(rows[best], return_index=True)[1]]] = True
+        return correct
+
+    def found_objects(self, match: Match) -> tuple[np.ndarray, np.ndarray]:
+        """The images' true objects, and for each NO_BOX, WRONG_CLASS or FOUND."""
+        objects, slots = _spans(self.truth.object_offsets, self.images)
+        guess, true = join(self.batch.owners, slots)
+        close = _reaches(box_iou(self.batch.boxes[guess], self.truth.boxes[objects[true]]), match)
+        guess, true = guess[close], true[close]
+        found = np.full(len(objects), NO_BOX, np.int8)
+        found[true] = WRONG_CLASS
+        found[true[self.labels[guess] == self.truth.labels[objects[true]]]] = FOUND
+        return objects, found
+
+    def _links(self, match: Match) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Join the lists with the true relations on image and labels, then compare the boxes."""
+        truth, batch = self.truth, self.batch
+        listed, _ = self.ranked(match.ranking)
+        counted = truth.counted(match.ground_truth)[self._rows]
+        rows = self._rows[counted]
+        ends = batch.subjects[listed], batch.objects[listed]
+        true_ends = truth.subjects[rows], truth.objects[rows]
+
+        columns = []
+        if match.classes:
+            for end, true_end in zip(ends, true_ends, strict=True):
+                columns.append((self.labels[end], truth.labels[true_end]))
+        if match.predicate == "fine":
+            columns.append((self.predicates[listed], truth.predicates[rows]))
+        elif match.predicate == "parent":
+            columns.append((self._parents()[listed], truth.parent_index[truth.predicates[rows]]))
+        keys, true_keys = batch.images[listed], self._slots[counted]
+        for column, true_column in columns:
+            base = max(column.max(initial=0), true_column.max(initial=0)) + 2  # Room for -1.
+            keys, true_keys = keys * base + column, true_keys * base + true_column
+        triplets, which = join(keys, true_keys)
+
+        boxes = [batch.boxes[end[triplets]] for end in ends]
+        true_boxes = [truth.boxes[end[which]] for end in true_ends]
+        if match.boxes == "enclosing":
+            overlaps = box_iou(enclosing_boxes(*boxes), enclosing_boxes(*true_boxes))
+        else:
+            overlaps = box_iou(np.stack(boxes), np.stack(true_boxes)).min(axis=0)
+        close = _reaches(overlaps, match)
+        return triplets[close], rows[which[close]], overlaps[close]
+
+    def _parents(self) -> np.ndarray:
+        """(R,) each predicted relation's index in the ground truth's parents, or -1."""
+        truth = self.truth
+        own = np.append(truth.parent_index, -1)[truth.indices_of(self.batch.vocabulary)[1]]
+        stepped = [truth.parents.index(n) if n in truth.parents else -1 for n in self.batch.stepped]
+        return np.append(own, np.array(stepped, np.int64))[self.batch.predicates]
+
+
+def _reaches(overlaps: np.ndarray, match: Match) -> np.ndarray:
+    return overlaps > match.iou if match.strict_iou else overlaps >= match.iou
+
+
+def _spans(offsets: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The entries that these images own, and for each its image's position in `images`."""
+    counts = offsets[images + 1] - offsets[images]
+    return ranges(offsets[images], counts), np.repeat(np.arange(len(images)), counts)

@@ -1,0 +1,158 @@
+"""A test set as flat arrays, and what the training set and a hierarchy say about it."""
+
+import logging
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from hier_sgg.annotations import Dataset
+from hier_sgg.errors import InputError
+from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
+
+from .arrays import run_starts
+
+logger = logging.getLogger(__name__)
+
+GIVEN_IOU = 0.9  # A given box may come back rounded or rescaled, but not moved.
+
+
+class GroundTruth:
+    """The I images, N objects and R relations ("rows") that predictions are scored against.
+
+    Attributes:
+        names: each image's (file name, frame). `sizes` has its (width, height).
+        object_offsets, row_offsets: (I+1,) image i owns `offsets[i]:offsets[i + 1]`.
+        boxes, labels: the N objects.
+        images, subjects, objects, predicates: the R rows, with indices into all N objects.
+        zero_shot: (R,) bool, whether the row's three labels are new; None if that is not known.
+        frequencies: (K,) relations of each predicate in training, or else in the test set.
+        parents, parent_index: as in `Hierarchy`; empty without one.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        train: Dataset | None = None,
+        zero_shot: Iterable[tuple[str, str, str]] | None = None,
+        hierarchy: Hierarchy | None = None,
+    ) -> None:
+        """`zero_shot` lists (subject, predicate, object) names, and overrides what `train` says."""
+        self.vocabulary = dataset.vocabulary
+        self._read(dataset)
+        self._counted: dict[str, np.ndarray] = {}
+        self._indices = self.vocabulary, self.vocabulary.indices_in(self.vocabulary)
+
+        width = len(self.vocabulary.predicates)
+        self.zero_shot: np.ndarray | None = None
+        self.frequencies = np.bincount(self.predicates, minlength=width)
+        self.frequencies_from = "the ground truth"
+        if train is not None:
+            seen = train.triplets()
+            self.zero_shot = ~_among(dataset, _names(seen, train.vocabulary))
+            counts = np.bincount(seen[:, 2], minlength=len(train.vocabulary.predicates))
+            self.frequencies = np.append(counts, 0)[self.vocabulary.indices_in(train.vocabulary)[1]]
+            self.frequencies_from = "the training set"
+        if zero_shot is not None:
+            self.zero_shot = _among(dataset, zero_shot)
+
+        self.parents: tuple[str, ...] = ()
+        self.parent_index = np.zeros(0, np.int64)
+        if hierarchy is not None:
+            self._adopt(hierarchy)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def indices_of(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+        """Our index for each class and each predicate of `vocabulary`, or -1."""
+        if vocabulary is not self._indices[0]:
+            self._indices = vocabulary, vocabulary.indices_in(self.vocabulary)
+        return self._indices[1]
+
+    def counted(self, rule: str) -> np.ndarray:
+        """(R,) bool, the rows that count under a protocol's `ground_truth` rule."""
+        if rule not in self._counted:
+            keys = self.subjects * len(self.labels) + self.objects
+            if rule == "distinct":
+                keys = np.unique(keys, return_inverse=True)[1] * len(self.frequencies)
+                keys += self.predicates
+            mask = np.full(len(keys), rule == "all")
+            order = np.argsort(keys, kind="stable")[::-1]
+            mask[order[run_starts(keys[order])]] = True
+            self._counted[rule] = mask
+        return self._counted[rule]
+
+    def given_objects(self, image: int, graph: SceneGraph) -> np.ndarray:
+        """For each of the graph's objects, which of the image's given boxes it is, or -1."""
+        span = slice(*self.object_offsets[image : image + 2])
+        boxes = self.boxes[span]
+        if boxes.shape == graph.boxes.shape and (
+            np.array_equal(boxes, graph.boxes) or (box_iou(boxes, graph.boxes) >= GIVEN_IOU).all()
+        ):
+            return np.arange(len(boxes))
+        if not len(boxes):
+            return np.full(len(graph.boxes), -1)
+        overlaps = box_iou(graph.boxes[:, None], boxes[None])
+        same_class = self.indices_of(graph.vocabulary)[0][graph.labels, None] == self.labels[span]
+        best = (overlaps + 1e-9 * same_class).argmax(axis=1)
+        return np.where(overlaps.max(axis=1) >= GIVEN_IOU, best, -1)
+
+    def annotated(self, image: int, given: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Which (P, 2) `pairs` of predicted objects have a row. `given` is `given_objects`."""
+        first, last = self.object_offsets[image : image + 2]
+        rows = slice(*self.row_offsets[image : image + 2])
+        related = np.zeros((last - first + 1,) * 2, bool)  # The spare row and column are for -1.
+        related[self.subjects[rows] - first, self.objects[rows] - first] = True
+        return related[given[pairs[:, 0]], given[pairs[:, 1]]]
+
+    def _read(self, dataset: Dataset) -> None:
+        self.names: list[tuple[str, int | None]] = []
+        self.sizes: list[tuple[int | None, int | None]] = []
+        empty = SceneGraph.build(self.vocabulary, "")
+        columns = {
+            name: [getattr(empty, name)] for name in ("boxes", "labels", "pairs", "predicates")
+        }
+        objects, rows = [0], [0]
+        graphs = iter(dataset)
+        while chunk := list(islice(graphs, 1024)):
+            self.names += [(graph.file_name, graph.frame) for graph in chunk]
+            self.sizes += [(graph.width, graph.height) for graph in chunk]
+            objects += [len(graph.labels) for graph in chunk]
+            rows += [len(graph.predicates) for graph in chunk]
+            for name, parts in columns.items():
+                parts.append(np.concatenate([getattr(graph, name) for graph in chunk]))
+        self.boxes, self.labels, pairs, self.predicates = map(np.concatenate, columns.values())
+        self.object_offsets, self.row_offsets = np.cumsum(objects), np.cumsum(rows)
+        self.images = np.repeat(np.arange(len(self)), rows[1:])
+        self.subjects, self.objects = pairs.T + self.object_offsets[self.images]
+
+    def _adopt(self, hierarchy: Hierarchy) -> None:
+        parents = {name: hierarchy.parent_of(name) for name in self.vocabulary.predicates}
+        if orphans := [name for name, parent in parents.items() if parent is None]:
+            if len(orphans) == len(parents):
+                raise InputError(
+                    f"the hierarchy has none of the ground truth's predicates ({orphans[0]!r}, …)"
+                )
+            logger.warning(
+                f"warning: the hierarchy lacks {len(orphans)} of the ground truth's predicates, "
+                f"such as {orphans[0]!r}. Each is taken as its own parent."
+            )
+        own = [parent or name for name, parent in parents.items()]
+        index = {name: g for g, name in enumerate(dict.fromkeys([*hierarchy.parents, *own]))}
+        self.parents, self.parent_index = tuple(index), np.array([index[name] for name in own])
+
+
+def _names(triplets: np.ndarray, vocabulary: Vocabulary) -> Iterable[tuple[str, str, str]]:
+    """(subject, predicate, object) names for (R, 3) subject classes, object classes, predicates."""
+    subjects, objects = np.array(vocabulary.objects, object)[triplets[:, :2].T]
+    predicates = np.array(vocabulary.predicates, object)[triplets[:, 2]]
+    return zip(subjects, predicates, objects, strict=True)
+
+
+def _among(dataset: Dataset, listed: Iterable[tuple[str, str, str]]) -> np.ndarray:
+    """(R,) bool, the data set's relations whose three names are listed."""
+    known = set(listed)
+    return np.array([row in known for row in _names(dataset.triplets(), dataset.vocabulary)], bool)
