@@ -124,6 +124,11 @@ def test_bad_options_are_named(tmp_path, draw, options, message):
         draw(write(tmp_path, ["a.png"]), *options)
 
 
+def test_an_empty_file_is_an_error(tmp_path, draw):
+    with pytest.raises(SystemExit, match=r"graphs\.jsonl"):
+        draw(write(tmp_path, []))
+
+
 def test_the_command_needs_no_heavy_library(tmp_path):
     arguments = ["visualize", str(write(tmp_path, ["a.png"])), "--output", str(tmp_path / "out")]
     script = (

@@ -50,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
     if args.limit is not None and args.limit < 1:
         raise InputError(f"--limit must be at least 1, not {args.limit}")
     dataset = open_dataset(args.path, args.images)
+    if not len(dataset):
+        raise InputError(f"{args.path} lists no images")
     hierarchy = _hierarchy(args.hierarchy, dataset)
     palette = Palette(hierarchy, dataset.store.header.parents)
     dataset = dataset[: args.limit]
