@@ -13,7 +13,7 @@ from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.structures import Vocabulary, renumber_pairs
 
 from .mend import MAX_SIDE, SizeOf, mend_boxes
-from .problems import Kind, Problem, by_kind
+from .problems import ERRORS, Kind, Problem, by_kind
 from .records import BACKGROUND, Annotations, Record
 from .store import FOLLOWS, Header, Store
 
@@ -173,11 +173,12 @@ class _Collector:
         columns["problems"] = _column(msgspec.json.encode(self.problems))
         columns["places"] = _column(msgspec.json.encode(self.places))
         header = Header(
+            origin=self.origin,
             vocabulary=vocabulary,
             parents=list(parents),
             counts=counts,
             summary={kind: (len(some), some[0]) for kind, some in by_kind(self.problems).items()},
-            tolerated=sorted(self.annotations.tolerated),
+            errors=sorted(ERRORS - self.annotations.tolerated),
         )
         return Store(header, columns)
 

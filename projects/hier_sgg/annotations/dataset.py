@@ -7,13 +7,11 @@ from typing import Any, overload
 
 import numpy as np
 
-from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .collect import collect
 from .images import ImageFolders
-from .problems import ERRORS
 from .records import Annotations, Record, named
 from .store import Store
 
@@ -40,7 +38,8 @@ class Dataset(Sequence[SceneGraph]):
             map(_to_record, graphs), named(vocabulary.objects), named(vocabulary.predicates)
         )
         store = collect(annotations, "the graphs")
-        refuse_errors(store, "the graphs")
+        store.refuse_errors()
+        store.log_problems()
         return cls(store, ImageFolders((Path(images or "").absolute(),)))
 
     def __len__(self) -> int:
@@ -123,28 +122,34 @@ class Dataset(Sequence[SceneGraph]):
 
     def labels(self) -> np.ndarray:
         """(N,) every object's class."""
-        return self._columns["labels"][self._members(1)[0]].astype(np.int64)
+        return self._columns["labels"][self._members(1)].astype(np.int64)
+
+    def relations(self) -> np.ndarray:
+        """(R, 3) every relation's subject and object, as indices into `labels()`, and predicate."""
+        relations = self._columns["relations"][self._members(2)].astype(np.int64)
+        objects, counts = self.counts().T
+        relations[:, :2] += (objects.cumsum() - objects).repeat(counts)[:, None]
+        return relations
+
+    def boxes(self) -> np.ndarray:
+        """(N, 4) every object's box."""
+        return self._columns["boxes"][self._members(1)]
 
     def triplets(self) -> np.ndarray:
         """(R, 3) every relation's subject class, object class and predicate."""
-        ends, predicates = self._relations()
-        return np.column_stack([self._columns["labels"][ends], predicates]).astype(np.int64)
+        triplets = self.relations()
+        triplets[:, :2] = self.labels()[triplets[:, :2]]
+        return triplets
 
     def triplet_boxes(self) -> np.ndarray:
         """(R, 2, 4) every relation's subject box and object box."""
-        return self._columns["boxes"][self._relations()[0]]
+        return self.boxes()[self.relations()[:, :2]]
 
-    def _relations(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (R, 2) ends as rows of the object columns, and the (R,) predicates."""
-        members, owners = self._members(2)
-        relations = self._columns["relations"][members]
-        return relations[:, :2] + self._columns["starts"][owners, 1:2], relations[:, 2]
-
-    def _members(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """The store's rows for our objects (axis 1) or relations (2), and for their images."""
+    def _members(self, axis: int) -> np.ndarray:
+        """The store's rows for our objects (axis 1) or our relations (axis 2)."""
         rows, counts = self._row_array(), self.counts()[:, axis - 1]
         shift = self._columns["starts"][rows, axis] - (counts.cumsum() - counts)
-        return np.arange(counts.sum()) + shift.repeat(counts), rows.repeat(counts)
+        return np.arange(counts.sum()) + shift.repeat(counts)
 
     def _row_array(self) -> np.ndarray:
         return np.arange(len(self)) if self._subset is None else self._subset
@@ -160,15 +165,6 @@ class Dataset(Sequence[SceneGraph]):
     @cached_property
     def _parent_names(self) -> np.ndarray:
         return np.array([*self.store.header.parents, None], object)
-
-
-def refuse_errors(store: Store, origin: str, advice: str = "") -> None:
-    """Raise if the store had to leave out annotations that its format should not have."""
-    kinds = ERRORS.difference(store.header.tolerated)
-    if errors := [found for kind, found in store.header.summary.items() if kind in kinds]:
-        first = min((problem for _, problem in errors), key=lambda problem: problem.image or 0)
-        others = sum(count for count, _ in errors) - 1
-        raise InputError(f"{origin}, {first}{f' (and {others:,} more)' if others else ''}{advice}")
 
 
 def _to_record(graph: SceneGraph) -> Record:

@@ -3,7 +3,6 @@
 import logging
 import os
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from hier_sgg.files import StrPath
 
 from .cache import cached
 from .collect import collect
-from .dataset import Dataset, refuse_errors
+from .dataset import Dataset
 from .images import ImageFolders
-from .problems import REMEDIES
-from .readers import FORMATS, annotation_file_in, detect
+from .readers import FORMATS
+from .readers.detect import annotation_file_in, detect
 from .source import Source, Stamp, stamp
 from .standard import STANDARD_NAMES, locate_standard
 from .store import Store
@@ -38,8 +37,8 @@ def open_dataset(source: StrPath, images: StrPath | None = None) -> Dataset:
         ". `hier-sgg data check` lists every problem, "
         "and `hier-sgg data convert --drop-bad` writes a copy without them"
     )
-    refuse_errors(dataset.store, origin(dataset), advice)
-    log_problems(dataset)
+    dataset.store.refuse_errors(advice)
+    dataset.store.log_problems()
     return dataset
 
 
@@ -49,22 +48,9 @@ def open_leniently(source: StrPath, images: StrPath | None = None) -> Dataset:
         raise InputError(f"{images} is not a folder of images")
     location = _locate(os.fspath(source), () if images is None else (_absolute(images),))
     store = cached(location, location.read, location.has_same_images)
+    if location.split is None and store.header.format in ("vg150", "psg"):
+        logger.warning("Using every split of %s; add :train, :val or :test for one", location.path)
     return Dataset(store, location.image_folders(store.header.format))
-
-
-def origin(dataset: Dataset) -> str:
-    """The annotation file that a data set was opened from."""
-    return next(iter(dataset.store.header.files))
-
-
-def log_problems(dataset: Dataset) -> None:
-    for kind, (count, first) in dataset.store.header.summary.items():
-        _warn_once(f"{origin(dataset)}: {count:,} × {kind} ({REMEDIES[kind]}), first in {first}")
-
-
-@cache
-def _warn_once(message: str) -> None:
-    logger.warning("%s", message)
 
 
 @dataclass(frozen=True)
@@ -75,21 +61,22 @@ class _Location:
 
     def image_folders(self, format_name: str) -> ImageFolders:
         roots = [*self.images, self.path.parent]
-        below = ["", *FORMATS[format_name].image_folders]
-        folders = (root / top / name for root in roots for top in ("", "images") for name in below)
+        below = FORMATS[format_name].image_folders
+        names = ["", "images", *below, *(f"images/{name}" for name in below if ".." not in name)]
+        folders = (root / name for root in roots for name in names)
         return ImageFolders(tuple(dict.fromkeys(_absolute(f) for f in folders if f.is_dir())))
 
     def read(self) -> Store:
         if self.path.stat().st_size > _LARGE:
             logger.info("Reading %s, once", self.path)
         source = Source(self.path)
-        kind = detect(source)
-        source.images = self.image_folders(kind.name)
-        annotations = kind.open(source, self.split)
+        name = detect(source)
+        source.images = self.image_folders(name)
+        annotations = FORMATS[name].open(source, self.split)
         store = collect(annotations, str(self.path), source.image_size)
         asked = source.images_asked
         watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]
-        store.header.format, store.header.files = kind.name, source.stamps
+        store.header.format, store.header.files = name, source.stamps
         store.header.images = _image_stamps(source.images, watched)
         return store
 

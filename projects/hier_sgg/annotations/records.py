@@ -82,3 +82,11 @@ def from_inline_ends(file_name: str, relations: Iterable[tuple[Any, Any, Any]]) 
         record.relations.append((*ends, predicate))
     record.labels, record.boxes = [end[0] for end in positions], [end[1] for end in positions]
     return record
+
+
+def validation_size(standard: int, available: int) -> int:
+    """How many of the first training images are the validation split.
+
+    An excerpt that the standard number would leave without training images gives a tenth.
+    """
+    return standard if available > standard else -(-(available - 1) // 10)

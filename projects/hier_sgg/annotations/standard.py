@@ -79,7 +79,6 @@ _SETS = {
 _NAMES = {f"{name}_{split}": (name, split) for name in _SETS for split in _SETS[name].files}
 
 STANDARD_NAMES = tuple(_NAMES)
-VISUAL_GENOME = "vg"  # The folder of the raw files, and of the images that most sets use.
 
 
 def datasets_root() -> Path:
@@ -97,4 +96,15 @@ def locate_standard(name: str) -> tuple[Path, str | None]:
     raise InputError(
         f"{name} needs {paths[0]}. {standard.advice}. The folders are under $DETECTRON2_DATASETS "
         f"(now {root}); datasets/README.md says where the files come from."
+    )
+
+
+def locate_visual_genome(folder: Path) -> Path:
+    """The raw annotations in a folder, which may hold VG150's files too."""
+    for name in "scene_graphs.json", "relationships.json":
+        if (folder / name).is_file():
+            return folder / name
+    raise InputError(
+        f"{folder} has no raw Visual Genome. Put image_data.json there, and either "
+        "scene_graphs.json or both relationships.json and objects.json."
     )

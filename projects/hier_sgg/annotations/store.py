@@ -12,8 +12,10 @@ With I images, N objects and R relations in all:
 Predictions add `scores`, `predicate_scores`, `parents` and `parent_scores`.
 """
 
+import logging
 import mmap
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
 from hier_sgg.structures import Vocabulary
 
-from .problems import Kind, Problem
+from .problems import REMEDIES, Kind, Problem
 from .source import Stamp
 
 # The column of `starts` that gives an image's rows in each of these.
@@ -32,24 +34,27 @@ FOLLOWS = dict.fromkeys(("boxes", "labels", "scores"), 1) | dict.fromkeys(
     ("relations", "predicate_scores", "parents", "parent_scores"), 2
 )
 _ALIGNMENT = 64
+_warn = cache(logging.getLogger(__name__).warning)
 
 
 class Header(msgspec.Struct, kw_only=True):
     """All that is not a column.
 
     Attributes:
+        origin: what messages call the data set.
         parents: the names that the `parents` column indexes.
         counts: images, objects and relations as the file holds them.
         summary: for each kind of problem, how many there are and the first.
-        tolerated: the kinds of error that do not stop this format from opening.
+        errors: the kinds of problem that stop this format from opening.
         files, images, code: what the store was made from.
     """
 
+    origin: str
     vocabulary: Vocabulary
     parents: list[str]
     counts: dict[str, int]
     summary: dict[Kind, tuple[int, Problem]]
-    tolerated: list[Kind]
+    errors: list[Kind]
     format: str = ""
     files: dict[str, Stamp] = {}
     images: dict[str, Stamp] = {}
@@ -70,6 +75,20 @@ class Store:
     def places(self) -> list[str]:
         """Where each image's record is in its file."""
         return msgspec.json.decode(self.columns["places"].data, type=list[str])
+
+    def refuse_errors(self, advice: str = "") -> None:
+        """Raise if annotations had to be left out, unless the format is known for that."""
+        summary = self.header.summary
+        if errors := [summary[kind] for kind in self.header.errors if kind in summary]:
+            first = min((problem for _, problem in errors), key=lambda problem: problem.image or 0)
+            others = sum(count for count, _ in errors) - 1
+            more = f" (and {others:,} more)" if others else ""
+            raise InputError(f"{self.header.origin}, {first}{more}{advice}")
+
+    def log_problems(self) -> None:
+        """Say, once in a process, what was mended or left out."""
+        for kind, (count, first) in self.header.summary.items():
+            _warn(f"{self.header.origin}: {count:,} × {kind} ({REMEDIES[kind]}), first in {first}")
 
     def save(self, path: Path) -> None:
         """Write a line of JSON that describes the columns, then their bytes."""
@@ -105,5 +124,5 @@ class Store:
 def _map_again(path: Path, files: dict[str, Stamp]) -> Store:
     store = Store.load(path)
     if store.header.files != files:
-        raise InputError(f"{next(iter(files))} changed while it was in use; open it again")
+        raise InputError(f"{store.header.origin} changed while it was in use; open it again")
     return store

@@ -1,37 +1,55 @@
-"""One reader per format, and how to tell which one a file needs."""
+"""One reader per format. A reader turns a `Source` into `Annotations`, and checks nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from hier_sgg.errors import InputError
 
 from ..records import Annotations
 from ..source import Source
-from . import coco, jsonl
+from . import coco, fnet, gqa, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
 
 
 @dataclass(frozen=True)
 class Format:
-    name: str
+    """`image_folders` are where its images may be, from the annotation file's folder."""
+
+    title: str
     read: Callable[..., Annotations]
     image_folders: tuple[str, ...] = ()
+    splits: tuple[str, ...] = ()
 
     def open(self, source: Source, split: str | None) -> Annotations:
-        if split:
-            raise InputError(f"{source.path} has no splits")
-        return self.read(source)
+        if split is not None and split not in self.splits:
+            known = f"its splits are {', '.join(self.splits)}" if self.splits else "it is one split"
+            raise InputError(f"{source.path} has no split {split!r}: {known}")
+        return self.read(source, split) if self.splits else self.read(source)
 
 
-FORMATS = {f.name: f for f in (Format("JSON Lines", jsonl.read), Format("COCO-style", coco.read))}
+def _below(tops: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{top}/{name}" for top in tops for name in names)
 
 
-def detect(source: Source) -> Format:
-    return FORMATS["JSON Lines" if source.path.suffix == ".jsonl" else "COCO-style"]
+# Sets that are cut from Visual Genome share its images, in a folder vg/ beside their own.
+_VG = _below((".", "../vg", "../vg/images"), (".", "VG_100K", "VG_100K_2"))
+_VRD = _below((".", "sg_dataset", "../sg_dataset"), ("sg_train_images", "sg_test_images"))
 
-
-def annotation_file_in(folder: Path) -> Path:
-    found = [*folder.glob("*.coco.json"), *folder.glob("*.jsonl")]
-    if len(found) != 1:
-        raise InputError(f"{folder} does not hold exactly one annotation file")
-    return found[0]
+FORMATS = {
+    "jsonl": Format("scene graph JSON Lines", jsonl.read, _VG),
+    "coco": Format("COCO-style", coco.read),
+    "vg_scene_graphs": Format(
+        "Visual Genome's scene_graphs.json", visual_genome.read_scene_graphs, _VG
+    ),
+    "vg_relationships": Format(
+        "Visual Genome's relationships.json", visual_genome.read_relationships, _VG
+    ),
+    "vg150": Format("VG150's HDF5", vg150.read, _VG, vg150.SPLITS),
+    "vg_msdn": Format("VG-MSDN", fnet.read_named, _VG),
+    "fnet": Format("FactorizableNet's VG-DR-Net or VRD", fnet.read_numbered, _VRD + _VG),
+    "svg": Format("sVG", svg.read, _VG),
+    "vrd": Format("VRD", vrd.read, _VRD),
+    "gqa": Format("GQA", gqa.read, _VG),
+    "gqa200": Format("GQA200", gqa.read_gqa200, _VG, gqa.GQA200_SPLITS),
+    "psg": Format("OpenPSG", psg.read, ("coco", "../coco"), psg.SPLITS),
+    "open_images": Format("PySGG's Open Images", open_images.read, ("../images",)),
+}

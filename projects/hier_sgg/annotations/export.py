@@ -1,0 +1,107 @@
+"""Writing a data set as JSON Lines or COCO-style."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.structures import write_jsonl
+from hier_sgg.structures.jsonl import ImageRecord, to_json
+
+from .dataset import Dataset
+from .images import UnreadableImage, image_size
+from .readers import coco
+
+
+def write_dataset(dataset: Dataset, path: StrPath) -> None:
+    """Write JSON Lines to a `.jsonl` path, or COCO-style to a `.json` path."""
+    path = Path(path)
+    if path.suffix.lower() not in (".jsonl", ".json"):
+        raise InputError(f"{path}: name it .jsonl for JSON Lines, or .json for COCO-style")
+    inputs = [file for file, stamp in dataset.store.header.files.items() if stamp]
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f"{path} is one of the files being read; write somewhere else")
+    if path.suffix.lower() == ".json":
+        _write_coco(dataset, path)
+    else:
+        write_jsonl(path, dataset, dataset.vocabulary)
+
+
+def _write_coco(dataset: Dataset, path: Path) -> None:
+    """Every id counts from 1, because other programs take 0 for the background."""
+    sections: dict[str, Iterable[Any]] = {
+        "images": _images(dataset),
+        "annotations": _objects(dataset),
+        "categories": map(coco.Category, count(1), dataset.vocabulary.objects),
+        "rel_annotations": _relations(dataset),
+        "rel_categories": map(coco.Category, count(1), dataset.vocabulary.predicates),
+    }
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        file.write(b'{"info": {}')  # pycocotools copies it into its results.
+        for name, items in sections.items():
+            file.write(f',\n"{name}": ['.encode())
+            for position, item in enumerate(items):
+                file.write((b",\n" if position else b"\n") + _ascii(msgspec.json.encode(item)))
+            file.write(b"\n]")
+        file.write(b"}\n")
+
+
+def _ascii(text: bytes) -> bytes:
+    """pycocotools opens files in the locale's encoding, so other characters are escaped."""
+    return text if text.isascii() else json.dumps(json.loads(text)).encode()
+
+
+def _images(dataset: Dataset) -> Iterator[coco.Image]:
+    """COCO has sizes, so those that the annotations lack come from the image files."""
+    for index, graph in enumerate(dataset):
+        size = graph.width, graph.height
+        if None in size:
+            with suppress(UnreadableImage):
+                size = image_size(dataset.image_path(index))
+        yield coco.Image(index + 1, graph.file_name, *size, graph.frame)
+
+
+def _records(dataset: Dataset) -> Iterator[tuple[int, ImageRecord]]:
+    """Each image's id, and its numbers as JSON Lines has them: short, yet exact in float32."""
+    return enumerate(
+        (msgspec.json.decode(to_json(graph), type=ImageRecord) for graph in dataset), 1
+    )
+
+
+def _objects(dataset: Dataset) -> Iterator[dict[str, Any]]:
+    ids = count(1)
+    for image, record in _records(dataset):
+        for item in record.objects:
+            x1, y1, x2, y2 = item.box
+            width, height = float(f"{x2 - x1:.12g}"), float(f"{y2 - y1:.12g}")
+            yield {
+                "id": next(ids),
+                "image_id": image,
+                "category_id": dataset.vocabulary.object_index[item.label] + 1,
+                "bbox": (x1, y1, width, height),
+                "area": float(f"{width * height:.7g}"),
+                "iscrowd": 0,
+            } | ({} if item.score == 1 else {"score": item.score})
+
+
+def _relations(dataset: Dataset) -> Iterator[coco.Relation]:
+    ids, first, predicates = count(1), 1, dataset.vocabulary.predicate_index
+    for image, record in _records(dataset):
+        for item in record.relations:
+            yield coco.Relation(
+                id=next(ids),
+                image_id=image,
+                subject_id=first + item.subject,
+                object_id=first + item.object,
+                predicate_id=None if item.level else predicates[item.predicate] + 1,
+                score=item.score,
+                parent=item.parent,
+                parent_score=item.parent_score,
+            )
+        first += len(record.objects)

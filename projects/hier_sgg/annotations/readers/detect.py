@@ -1,0 +1,121 @@
+"""Telling the formats apart by their content, and finding a folder's annotation file."""
+
+import codecs
+import re
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hier_sgg.errors import InputError
+
+from ..source import Source
+from . import FORMATS
+
+_EXPECTED = "Expected one of: " + "; ".join(kind.title for kind in FORMATS.values())
+# What a folder's annotation file may be called. The first line that matches any file decides.
+_FILE_NAMES = (
+    "*.coco.json",
+    "*.jsonl *.h5 scene_graphs.json psg*.json *_scenegraphs.json vrd-*-anno.json "
+    "train*.json val*.json test*.json *_train.json *_test.json",
+    "relationships.json",
+    "*.json",
+)
+
+
+def detect(source: Source) -> str:
+    """The file's key in `FORMATS`."""
+    start = bytes(source.content[:4096]).lstrip()
+    if start.startswith(b"\x89HDF"):
+        return "vg150"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{source.path} is UTF-16 text; save it as UTF-8")
+    if start.startswith((b"PK", b"\x1f\x8b")):
+        raise InputError(f"{source.path} is an archive; unpack it first")
+    if source.path.suffix.lower() in (".jsonl", ".ndjson") or _starts_with_a_record(source):
+        return "jsonl"
+    name = None
+    if start[:1] in (b"{", b"["):
+        top = source.top
+        name = _of_object(source, top) if isinstance(top, dict) else _of_array(source)
+    if name is None:
+        raise InputError(f"{source.path} is in no known annotation format. {_EXPECTED}.")
+    return name
+
+
+class _Line(msgspec.Struct):
+    file_name: str
+
+
+def _starts_with_a_record(source: Source) -> bool:
+    line = re.match(rb"\s*[^\n]{0,10000000}", source.content)
+    try:
+        return bool(line and msgspec.json.decode(line[0], type=_Line))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:
+    if "rel_annotations" in top or {"images", "annotations"} <= top.keys():
+        return "coco"
+    if "predicate_classes" in top:
+        return "psg"
+    if "filenames_all" in top:
+        return "gqa200"
+    for _, value in source.items(object):
+        if "objects" in _keys(value):
+            return "gqa"
+        if value != []:
+            return "vrd" if {"subject", "object"} <= _keys(_first(value)) else None
+    return "vrd" if top else None
+
+
+def _of_array(source: Source) -> str | None:
+    """Goes on past images that are too empty to tell by."""
+    guess = None
+    for record in source.elements(object):
+        if not isinstance(record, dict):
+            break
+        objects, edges = (_keys(_first(record.get(key))) for key in ("objects", "relationships"))
+        if "img_fn" in record:
+            return "open_images"
+        if "path" in record and objects:
+            return "vg_msdn" if "box" in objects else "fnet"
+        if "phrase" in edges:
+            return "svg"
+        if "image_id" in record and "relationships" in record:
+            return "vg_scene_graphs" if "objects" in record else "vg_relationships"
+        if "relationships" not in record:
+            break
+        guess = "vg_msdn" if "path" in record else None
+    return guess
+
+
+def _keys(value: Any) -> set[str]:
+    return set(value) if isinstance(value, dict) else set()
+
+
+def _first(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and value else None
+
+
+def annotation_file_in(folder: Path) -> Path:
+    """The one annotation file of a folder. If it has several splits, the message lists them."""
+    files = sorted(
+        path
+        for place in (folder, folder / "annotations")
+        for path in place.glob("[!.]*.*")
+        if not path.name.endswith(("_metadata.json", "vocabulary.json"))
+    )
+    for patterns in map(str.split, _FILE_NAMES):
+        if found := [f for f in files if any(fnmatch(f.name.lower(), p) for p in patterns)]:
+            break
+    else:
+        found = sorted(folder.glob("*/*.coco.json"))
+    if len(found) == 1:
+        return found[0]
+    if found:
+        names = ", ".join(str(path.relative_to(folder)) for path in found[:10])
+        raise InputError(f"{folder} holds several annotation files; name one of: {names}")
+    raise InputError(f"{folder} holds no annotation file. {_EXPECTED}.")
