@@ -72,6 +72,11 @@ def test_without_a_count_each_kind_is_a_group():
 
 def test_a_merged_group_is_named_for_all_of_it():
     assert build_hierarchy(["on", "sit on", "above", "under"], 2).parents == ("on / above", "under")
+    assert build_hierarchy(["of", "part of", "for", "from"], 3).parents == ("of", "for", "from")
+    assert build_hierarchy(["wear", "hold", "carry", "on"], 2).parents == (
+        "holding / wearing",
+        "on",
+    )
 
 
 @pytest.mark.parametrize("method", ["keyword", "random"])

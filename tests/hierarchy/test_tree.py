@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hier_sgg.annotations.vg_h import vg_h_vocabulary
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy, shipped_hierarchies
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
@@ -82,6 +83,10 @@ def test_shipped_files_are_what_their_method_builds(name, predicates, groups):
     method = shipped_hierarchies()[name]["method"]
     assert hierarchy == build_hierarchy(hierarchy.predicates, groups, method)
     assert len(Hierarchy.load(f"{name}_word2vec", hierarchy.predicates).parents) == groups
+
+
+def test_the_shipped_vg_h_file_follows_its_vocabulary():
+    assert sorted(Hierarchy.load("vg_h").predicates) == sorted(vg_h_vocabulary().predicates)
 
 
 def test_an_unknown_name_lists_the_shipped_ones():

@@ -41,7 +41,8 @@ def draw_tree(hierarchy: Hierarchy, path: StrPath, counts: Counts | None = None)
         node_attr={"shape": "box", "style": "rounded,filled", "fontname": "Helvetica"},
         edge_attr={"arrowhead": "none", "color": "#999999"},
     )
-    for g, (parent, size, rows) in enumerate(_branches(hierarchy, counts, width=72)):
+    branches = list(enumerate(_branches(hierarchy, counts, width=72)))
+    for g, (parent, size, rows) in reversed(branches):  # Graphviz stacks from the bottom up.
         colour = _COLOURS[g % len(_COLOURS)]
         tree.node(
             f"parent{g}", label(parent, size, end=r"\n"), color=colour, width="3.0", fontsize="12"

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,11 +24,11 @@ _AROUND_A_SIDE = FILLERS | {"to", "on", "at", "of", "side"}
 
 def plain_name(name: str) -> str:
     """Lower case, with single spaces for underscores and any other white space."""
-    return " ".join(name.replace("_", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").lower().split())
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.lower())
+    return re.findall(r"[^\W_]+", plain_name(name))
 
 
 def side_of(words: Sequence[str]) -> str | None:
