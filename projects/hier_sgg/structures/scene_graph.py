@@ -93,6 +93,11 @@ class SceneGraph:
         )
 
     @property
+    def size(self) -> tuple[int, int] | None:
+        """Width and height, if they are known."""
+        return (self.width, self.height) if self.width and self.height else None
+
+    @property
     def label_names(self) -> list[str]:
         return [self.vocabulary.objects[label] for label in self.labels]
 

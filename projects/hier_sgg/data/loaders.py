@@ -1,0 +1,77 @@
+"""Loaders that read the shared store directly, and whose batches depend on the seed alone."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from detectron2.config import CfgNode
+from detectron2.data import MapDataset
+from detectron2.data.samplers import InferenceSampler, TrainingSampler
+from detectron2.utils import comm
+from torch.utils.data import DataLoader
+
+from hier_sgg.annotations import Dataset
+from hier_sgg.errors import InputError
+
+from .catalog import Records
+from .mapper import SceneGraphMapper
+
+_MAX_UNREADABLE_IN_A_ROW = 20
+
+
+class _Samples:
+    """Maps (position in the run, image index) to the model's input, seeded by that position.
+
+    An unreadable image gives way to another, and is listed under "skipped". If there is none to
+    be found, the error is returned, because a worker's exception would arrive as a traceback.
+    """
+
+    def __init__(self, dataset: Dataset, mapper: SceneGraphMapper, seed: int) -> None:
+        self.records, self.mapper, self.seed = Records(dataset), mapper, seed
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, Any] | InputError:
+        position, index = key
+        np.random.seed([self.seed, position])  # noqa: NPY002  Detectron2's augmentations use it.
+        rng, skipped = np.random.default_rng([self.seed, position]), []
+        for _ in range(_MAX_UNREADABLE_IN_A_ROW):
+            record = self.records[index]
+            if (inputs := self.mapper(record)) is not None:
+                return inputs | {"skipped": skipped}
+            skipped.append(record["file_name"])
+            index = int(rng.integers(len(self.records)))
+        return InputError(f"{len(skipped)} training images in a row are unreadable: {skipped[0]}…")
+
+
+def build_train_loader(
+    cfg: CfgNode, dataset: Dataset, start_iter: int = 0
+) -> Iterator[list[dict[str, Any]]]:
+    """This rank's batches from `start_iter` on, as an unbroken run would have had them."""
+    ranks, batch_size = comm.get_world_size(), cfg.SOLVER.IMS_PER_BATCH
+    if batch_size < 1 or batch_size % ranks:
+        raise InputError(f"SOLVER.IMS_PER_BATCH must be a multiple of the {ranks} processes")
+    if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
+        dataset = dataset.subset(dataset.counts()[:, 0] > 0)
+    keys = zip(count(comm.get_rank(), ranks), TrainingSampler(len(dataset), seed=cfg.SEED))
+    samples: Any = _Samples(dataset, SceneGraphMapper(cfg, True), cfg.SEED)
+    for batch in DataLoader(
+        samples,
+        batch_size // ranks,
+        sampler=islice(keys, start_iter * batch_size // ranks, None),
+        num_workers=cfg.DATALOADER.NUM_WORKERS,
+        collate_fn=list,
+    ):
+        for inputs in batch:
+            if isinstance(inputs, InputError):
+                raise inputs
+        yield batch
+
+
+def build_test_loader(cfg: CfgNode, dataset: Dataset) -> DataLoader:
+    """This rank's share of the images, one at a time."""
+    return DataLoader(
+        MapDataset(Records(dataset), SceneGraphMapper(cfg, False)),
+        sampler=InferenceSampler(len(dataset)),
+        num_workers=cfg.DATALOADER.NUM_WORKERS,
+        collate_fn=list,
+    )

@@ -1,0 +1,128 @@
+"""From a data set's record to the model's input."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.data import transforms as T
+from detectron2.data.detection_utils import build_augmentation
+from detectron2.structures import Boxes, Instances
+
+from hier_sgg.annotations import UnreadableImage, read_image
+from hier_sgg.config import one_of
+from hier_sgg.errors import InputError
+from hier_sgg.hierarchy import mirrored_predicates
+from hier_sgg.structures import SceneGraph, Vocabulary
+
+from .catalog import record_to_graph
+from .relations import Relations
+from .splits import vocabulary_of
+
+logger = logging.getLogger(__name__)
+
+
+class SceneGraphMapper:
+    """Reads, augments and labels one image. The result holds:
+
+        "image": (3, H, W) uint8.
+        "height", "width": the original size, which outputs are scaled to.
+        "instances": gt_boxes in the pixels of "image", and gt_classes. Outside training every
+            box stays, in order, and a class that the model does not know is C.
+        "relations": `Relations` between those instances, in training.
+
+    An unreadable image gives None in training, on which Detectron2 draws another, and else a
+    result with "unreadable" set, which is scored as missed.
+
+    Args:
+        vocabulary: the model's.
+        augmentations: geometric ones move the boxes too. A horizontal flip swaps left and right
+            predicates, and is not applied to an image with one that has no counterpart.
+    """
+
+    @configurable
+    def __init__(
+        self,
+        is_train: bool = True,
+        *,
+        vocabulary: Vocabulary,
+        augmentations: Sequence[T.Augmentation | T.Transform] = (),
+        image_format: str = "RGB",
+    ) -> None:
+        self.is_train, self.vocabulary = is_train, vocabulary
+        self.augmentations = T.AugmentationList(list(augmentations))
+        self.image_format = one_of("INPUT.FORMAT", image_format, ("RGB", "BGR"))
+        self.mirrored = mirrored_predicates(vocabulary.predicates)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
+        # Upside down, "on" would be false and nothing would be true in its place.
+        one_of("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, ("horizontal", "none"))
+        augmentations = build_augmentation(cfg, is_train)
+        if is_train and cfg.INPUT.CROP.ENABLED:
+            augmentations.insert(0, T.RandomCrop(cfg.INPUT.CROP.TYPE, cfg.INPUT.CROP.SIZE))
+        return {
+            "is_train": is_train,
+            "vocabulary": vocabulary_of(cfg),
+            "augmentations": augmentations,
+            "image_format": cfg.INPUT.FORMAT,
+        }
+
+    def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
+        graph = record_to_graph(record, self.vocabulary)
+        kept = {key: record[key] for key in ("file_name", "image_id", "index") if key in record}
+        try:
+            image = read_image(record["file_name"], graph.size)
+        except UnreadableImage as error:
+            logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")
+            width, height = graph.size or (1, 1)
+            missed = {**kept, "unreadable": True, "height": height, "width": width}
+            return None if self.is_train else missed
+        return kept | self.prepare(image, graph)
+
+    def prepare(self, image: np.ndarray, graph: SceneGraph) -> dict[str, Any]:
+        """The model's input for an (H, W, 3) RGB image and a graph in its pixels."""
+        height, width = image.shape[:2]
+        graph = self._in_our_vocabulary(graph)
+        boxes = graph.boxes.clip(0, [width, height, width, height]).astype(np.float32)
+        inputs = T.AugInput(image, boxes=boxes)
+        transforms = self.augmentations(inputs)
+        flips = sum(isinstance(step, T.HFlipTransform) for step in transforms.transforms)
+        if flips % 2 and (self.mirrored[graph.predicates] >= 0).all():
+            graph = replace(graph, predicates=self.mirrored[graph.predicates])
+        elif flips % 2:
+            inputs.transform(T.HFlipTransform(inputs.image.shape[1]))  # Back again.
+
+        pixels = inputs.image if self.image_format == "RGB" else inputs.image[:, :, ::-1]
+        instances = Instances(
+            pixels.shape[:2],
+            gt_boxes=Boxes(torch.from_numpy(inputs.boxes.astype(np.float32))),
+            gt_classes=torch.from_numpy(graph.labels),
+        )
+        instances.gt_boxes.clip(instances.image_size)
+        result = {
+            "image": torch.from_numpy(pixels.transpose(2, 0, 1).copy()),
+            "height": height,
+            "width": width,
+            "instances": instances,
+        }
+        if self.is_train:
+            keep = instances.gt_boxes.nonempty(threshold=1e-5)
+            relations = Relations(torch.tensor(graph.pairs), torch.tensor(graph.predicates))
+            result |= {"instances": instances[keep], "relations": relations.select_objects(keep)}
+        return result
+
+    def _in_our_vocabulary(self, graph: SceneGraph) -> SceneGraph:
+        to_class, to_predicate = graph.vocabulary.indices_in(self.vocabulary)
+        if not self.is_train:
+            graph = graph.select_relations(slice(0))
+        labels, predicates = to_class[graph.labels], to_predicate[graph.predicates]
+        if self.is_train and min([*labels, *predicates, 0]) < 0:
+            names = graph.label_names + graph.predicate_names
+            unknown = names[np.concatenate([labels, predicates]).argmin()]
+            raise InputError(f"{graph.file_name}: the model's vocabulary lacks {unknown!r}")
+        labels[labels < 0] = len(self.vocabulary.objects)
+        return replace(graph, vocabulary=self.vocabulary, labels=labels, predicates=predicates)
