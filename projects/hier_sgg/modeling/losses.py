@@ -1,0 +1,47 @@
+"""The relation head's losses. Each is 0, and still attached to its inputs, when it has no rows."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.distributed as dist
+from detectron2.utils import comm
+from torch import Tensor, nn
+
+
+def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
+    """`total` / `count`, such that its mean over ranks is the mean over the whole batch."""
+    count = torch.as_tensor(count, dtype=torch.float32, device=total.device)
+    if (ranks := comm.get_world_size()) > 1:
+        count = count / ranks
+        dist.all_reduce(count)
+    return total / count.clamp(min=1e-6)
+
+
+class WeightedCrossEntropy(nn.Module):
+    """Cross-entropy as a class-weighted mean. Background is the last class.
+
+    Args:
+        counts: how often each foreground class occurs in the training data.
+        power: a class of n samples weighs (n_max / n) to this power.
+        balance_background: background weighs the batch's foreground count over its background
+            count, instead of 1.
+    """
+
+    weights: Tensor
+
+    def __init__(
+        self, counts: Sequence[float], power: float = 0.0, balance_background: bool = False
+    ) -> None:
+        super().__init__()
+        seen = torch.tensor(counts, dtype=torch.float32).clamp(min=1)
+        self.register_buffer("weights", (seen.max() / seen) ** power, persistent=False)
+        self.balance_background = balance_background
+
+    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """`targets` are distributions, of the same (rows, classes + 1) shape as `logits`."""
+        background = targets.new_ones(1)
+        if self.balance_background:
+            rows = targets[:, -1].sum(0, keepdim=True)
+            background = (len(targets) - rows).clamp(min=1) / rows.clamp(min=1)
+        weighted = targets * torch.cat([self.weights, background])
+        return global_mean(-(weighted * logits.log_softmax(1)).sum(), weighted.sum())

@@ -1,0 +1,236 @@
+"""The whole model: a backbone, a source of objects, and the relation head."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.modeling import (
+    META_ARCH_REGISTRY,
+    ROI_HEADS_REGISTRY,
+    Backbone,
+    build_backbone,
+    build_proposal_generator,
+    build_roi_heads,
+    detector_postprocess,
+)
+from detectron2.structures import Boxes, ImageList, Instances
+from torch import Tensor, nn
+
+from hier_sgg.config import one_of
+from hier_sgg.data import Relations, vocabulary_of
+from hier_sgg.errors import InputError
+from hier_sgg.metrics import TASKS
+from hier_sgg.structures import SceneGraph
+
+from .feature_cache import FeatureCache, Features, digest
+from .objects import Objects
+from .precision import full_precision, mixed_precision
+from .relation_head import RelationHead
+
+MIN_SIDE = 32  # Thinner images are padded, or a backbone's pooling would leave no pixel.
+
+
+@META_ARCH_REGISTRY.register()
+class SceneGraphRCNN(nn.Module):
+    """Takes `SceneGraphMapper`'s dicts. Returns losses in training, and else one dict an image:
+
+        "instances": `Instances` with pred_boxes (in original pixels), pred_classes and scores.
+        "relations": `Relations` with (P, 2) pairs of them and (P, K) predicate probabilities.
+
+    `backbone`, `proposal_generator` and `roi_heads` are named as in Detectron2's Faster R-CNN,
+    whose weights therefore load as they are.
+
+    Args:
+        proposal_generator: for SGDet.
+        roi_heads: Faster R-CNN's second stage, if the objects are to come from it.
+        relation_head: None for a model that only detects.
+        frozen: the parts that are not trained.
+        cache_bytes: disk space for a frozen backbone's output on training images.
+    """
+
+    pixel_mean: Tensor
+    pixel_std: Tensor
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        task: str,
+        backbone: Backbone,
+        proposal_generator: nn.Module | None,
+        roi_heads: nn.Module | None,
+        relation_head: RelationHead | None,
+        num_predicates: int,
+        pixel_mean: Sequence[float],
+        pixel_std: Sequence[float],
+        precision: str = "auto",
+        frozen: Sequence[str] = (),
+        cache_bytes: float = 0,
+    ) -> None:
+        super().__init__()
+        self.task = one_of("TASK", task, TASKS)
+        self.precision = one_of("PRECISION", precision, ("auto", "float32", "bfloat16"))
+        self.backbone = backbone.to(memory_format=torch.channels_last)
+        self.proposal_generator, self.roi_heads = proposal_generator, roi_heads
+        self.relation_head, self.num_predicates = relation_head, num_predicates
+        self.register_buffer("pixel_mean", torch.tensor(pixel_mean).view(-1, 1, 1), False)
+        self.register_buffer("pixel_std", torch.tensor(pixel_std).view(-1, 1, 1), False)
+        self.frozen = [name for name in frozen if getattr(self, name) is not None]
+        for name in self.frozen:
+            getattr(self, name).requires_grad_(False)
+        self.cache_bytes = cache_bytes if "backbone" in self.frozen else 0
+        self._cache: FeatureCache | None = None
+        self.train()
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        model, task = cfg.MODEL, cfg.MODEL.ROI_RELATION_HEAD.TASK
+        num_predicates = len(vocabulary_of(cfg).predicates)
+        if not model.RELATION_ON and (task != "sgdet" or model.FROZEN_DETECTOR):
+            raise InputError("without RELATION_ON, TASK must be sgdet and FROZEN_DETECTOR off")
+        backbone = build_backbone(cfg)
+        shape, detects = backbone.output_shape(), task == "sgdet"
+        if detects and not set(model.RPN.IN_FEATURES) <= set(shape):
+            raise InputError(f"RPN.IN_FEATURES is not among the backbone's {list(shape)}")
+        two_stage = detects and (model.FROZEN_DETECTOR or not model.RELATION_ON)
+        build_head = ROI_HEADS_REGISTRY.get(model.ROI_RELATION_HEAD.NAME)
+        frozen = ["backbone"] * model.BACKBONE.FROZEN
+        if model.FROZEN_DETECTOR:
+            frozen = ["backbone", "proposal_generator", "roi_heads"]
+        repeats = len(set(cfg.INPUT.MIN_SIZE_TRAIN)) == 1 and not cfg.INPUT.CROP.ENABLED
+        return {
+            "task": task,
+            "backbone": backbone,
+            "proposal_generator": build_proposal_generator(cfg, shape) if detects else None,
+            "roi_heads": build_roi_heads(cfg, shape) if two_stage else None,
+            "relation_head": build_head(cfg, shape) if model.RELATION_ON else None,
+            "num_predicates": num_predicates,
+            "pixel_mean": getattr(backbone, "pixel_mean", model.PIXEL_MEAN),
+            "pixel_std": getattr(backbone, "pixel_std", model.PIXEL_STD),
+            "precision": model.PRECISION,
+            "frozen": frozen,
+            "cache_bytes": model.BACKBONE.CACHE_GIB * 2**30 if repeats else 0,
+        }
+
+    @property
+    def device(self) -> torch.device:
+        return self.pixel_mean.device
+
+    def train(self, mode: bool = True) -> "SceneGraphRCNN":
+        super().train(mode)
+        for name in self.frozen:
+            getattr(self, name).eval()
+        return self
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        self._cache = None  # Its key stands for the old weights.
+        return super().load_state_dict(*args, **kwargs)
+
+    def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
+        """Count the training graphs for CUES.FREQUENCY_BIAS. Without that, it does nothing."""
+        if self.relation_head is not None:
+            self.relation_head.fit_priors(graphs)
+
+    def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
+        if not self.training:
+            # One at a time: padding, and even the batch size, would change the features.
+            return [self.inference(inputs) for inputs in batched_inputs]
+        with mixed_precision(self.precision, self.device):
+            return self._losses(batched_inputs)
+
+    def _losses(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
+        pixels = [inputs["image"] for inputs in batched_inputs]
+        truth = [inputs["instances"].to(self.device) for inputs in batched_inputs]
+        features = (
+            self._frozen_features(pixels) if "backbone" in self.frozen else self._features(pixels)
+        )
+        if self.task == "sgdet":
+            found, losses = self._detect(pixels, features, truth)
+        else:
+            found, losses = truth, {}
+        if self.relation_head is not None:
+            objects = [self._as_objects(image, self.task) for image in found]
+            relations = [inputs["relations"].to(self.device) for inputs in batched_inputs]
+            losses |= self.relation_head(features, objects, truth, relations)
+        return losses
+
+    @torch.no_grad()
+    def inference(self, inputs: dict[str, Any], task: str | None = None) -> dict[str, Any]:
+        """One image's output. Any model can also be run in `task` "predcls" or "sgcls"."""
+        if inputs.get("unreadable"):
+            return self._without_relations(_no_instances((inputs["height"], inputs["width"])))
+        task, pixels = task or self.task, [inputs["image"]]
+        size = inputs.get("height", pixels[0].shape[1]), inputs.get("width", pixels[0].shape[2])
+        with mixed_precision(self.precision, self.device):
+            features = self._features(pixels)
+            if task == "sgdet":
+                (found,), _ = self._detect(pixels, features, None)
+            else:
+                found = inputs["instances"].to(self.device)
+            if self.relation_head is None:
+                return self._without_relations(detector_postprocess(found, *size))
+            objects = self._as_objects(found, task)
+            instances, relations = self.relation_head.inference(features, objects, size)
+        return {"instances": instances, "relations": relations}
+
+    def _features(self, pixels: list[Tensor]) -> Features:
+        """The backbone's maps of (3, H, W) uint8 images, padded to one size."""
+        images = [(x.to(self.device) - self.pixel_mean) / self.pixel_std for x in pixels]
+        batch = ImageList.from_tensors(images, self.backbone.size_divisibility).tensor
+        if min(batch.shape[2:]) < MIN_SIDE:
+            height, width = batch.shape[2:]
+            padding = (0, max(MIN_SIDE - width, 0), 0, max(MIN_SIDE - height, 0))
+            batch = nn.functional.pad(batch, padding)
+        return self.backbone(batch.contiguous(memory_format=torch.channels_last))
+
+    def _frozen_features(self, pixels: list[Tensor]) -> Features:
+        """Each image's maps as they are at inference, padded to one size."""
+        if self.cache_bytes and self._cache is None:
+            kind = self.device.type
+            dtype = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind)
+            weights = [*self.backbone.state_dict().values(), self.pixel_mean, self.pixel_std]
+            setting = f"{self.backbone}{self.backbone.output_shape()}{kind}{dtype}"
+            self._cache = FeatureCache(digest(weights, setting), self.cache_bytes)
+        images = []
+        for image in pixels:
+            compute = partial(self._features, [image])
+            images.append(
+                self._cache.get(image, compute, self.device) if self._cache else compute()
+            )
+        return {
+            name: ImageList.from_tensors([maps[name][0] for maps in images]).tensor
+            for name in images[0]
+        }
+
+    def _detect(
+        self, pixels: list[Tensor], features: Features, truth: list[Instances] | None
+    ) -> tuple[list[Instances], dict[str, Tensor]]:
+        """Proposals or detections, and their losses. In bfloat16 their scores would tie."""
+        assert self.proposal_generator is not None
+        images = ImageList(None, [tuple(image.shape[1:]) for image in pixels])  # Sizes suffice.
+        with full_precision(self.device):
+            features = {name: maps.float() for name, maps in features.items()}
+            found, losses = self.proposal_generator(images, features, truth)
+            if self.roi_heads is not None:
+                found, more = self.roi_heads(images, features, found, truth)
+                losses |= more
+        return found, losses
+
+    def _as_objects(self, found: Instances, task: str) -> Objects:
+        if task != "sgdet":
+            return Objects.from_annotations(found, with_labels=task == "predcls")
+        if self.roi_heads is None:
+            return Objects.from_proposals(found)
+        return Objects.from_detections(found)
+
+    def _without_relations(self, instances: Instances) -> dict[str, Any]:
+        pairs = torch.zeros(0, 2, dtype=torch.int64)
+        relations = Relations(pairs, torch.zeros(0, self.num_predicates))
+        return {"instances": instances, "relations": relations}
+
+
+def _no_instances(size: tuple[int, int]) -> Instances:
+    boxes, labels = Boxes(torch.zeros(0, 4)), torch.zeros(0, dtype=torch.int64)
+    return Instances(size, pred_boxes=boxes, scores=torch.zeros(0), pred_classes=labels)

@@ -1,0 +1,71 @@
+"""Which pairs of one image's objects are scored, and what they should be scored as."""
+
+from dataclasses import dataclass
+
+import torch
+from detectron2.modeling.sampling import subsample_labels
+from torch import Tensor
+
+from hier_sgg.data import Relations
+
+from .objects import Objects
+
+
+@dataclass(frozen=True)
+class PairTargets:
+    """The annotated relations, carried over to the sampled objects.
+
+    Attributes:
+        rows: (N, N) each ordered pair's row in `table`; 0 for a pair that is not related.
+        table: (rows, K + 1) distributions over the predicates. A pair with several annotations
+            shares its weight among them, which is the mean of drawing one at random.
+    """
+
+    rows: Tensor
+    table: Tensor
+
+    def __getitem__(self, pairs: Tensor) -> Tensor:
+        """(P, K + 1) targets of (P, 2) pairs."""
+        return self.table[self.rows[pairs[:, 0], pairs[:, 1]]]
+
+
+@dataclass(frozen=True)
+class PairSampler:
+    num_predicates: int
+    size: int = 512
+    positive_fraction: float = 0.5
+    foreground_only: bool = False
+    self_pairs: bool = False
+
+    def allowed(self, objects: Objects) -> Tensor:
+        """(N, N) bool: the ordered pairs that can be related."""
+        same = torch.eye(len(objects), dtype=torch.bool, device=objects.boxes.device)
+        return ~same | self.self_pairs
+
+    def targets(self, objects: Objects, num_annotated: int, relations: Relations) -> PairTargets:
+        assert objects.gt_index is not None
+        if not self.self_pairs:
+            relations = relations[relations.pairs[:, 0] != relations.pairs[:, 1]]
+        side = num_annotated + 1  # The last row and column are for unmatched objects, index -1.
+        keys = relations.pairs[:, 0] * side + relations.pairs[:, 1]
+        distinct, row = keys.unique(return_inverse=True)
+        rows = keys.new_zeros(side * side)
+        rows[distinct] = torch.arange(1, len(distinct) + 1, device=keys.device)
+        counts = objects.boxes.new_zeros(len(distinct) + 1, self.num_predicates + 1)
+        counts[0, -1] = 1
+        counts.index_put_((row + 1, relations.values), counts.new_ones(()), accumulate=True)
+        rows = rows.view(side, side)[objects.gt_index[:, None], objects.gt_index]
+        return PairTargets(rows, counts / counts.sum(1, keepdim=True))
+
+    def __call__(self, objects: Objects, targets: PairTargets | None) -> Tensor:
+        """(P, 2) pairs: all of them, or given `targets`, a sample of related and unrelated ones."""
+        allowed = self.allowed(objects)
+        if targets is None:
+            return allowed.nonzero()
+        if self.foreground_only:
+            assert objects.gt_index is not None
+            matched = objects.gt_index >= 0
+            allowed &= matched[:, None] & matched
+        kinds = targets.rows.masked_fill(~allowed, -1).flatten()
+        drawn = torch.cat(subsample_labels(kinds, self.size, self.positive_fraction, 0))
+        return torch.stack([drawn // len(objects), drawn % len(objects)], 1)

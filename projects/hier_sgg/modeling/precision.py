@@ -1,0 +1,25 @@
+"""Where the model computes in bfloat16, and where it must not."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only real instructions count."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(setting: str, device: torch.device) -> AbstractContextManager:
+    """The autocast context for MODEL.PRECISION. One that the caller has opened stays in force."""
+    wanted = setting == "bfloat16" or (setting == "auto" and has_native_bfloat16(device))
+    if wanted and not torch.is_autocast_enabled(device.type):
+        return torch.autocast(device.type, torch.bfloat16)
+    return nullcontext()
+
+
+def full_precision(device: torch.device) -> AbstractContextManager:
+    """Switch autocast off. Inputs still need `.float()`."""
+    return torch.autocast(device.type, enabled=False)

@@ -1,0 +1,249 @@
+"""The ROI relation head: any framework, with the fine and coarse branches around it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import ROI_HEADS_REGISTRY
+from detectron2.structures import Instances
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hier_sgg.data import Relations, vocabulary_of
+from hier_sgg.errors import InputError
+from hier_sgg.structures import SceneGraph
+
+from .cues import FrequencyBias, PairCues, count_frequencies
+from .decoding import BOX_CODER, Decoder
+from .frameworks import Framework, Outputs, Reasoning, build_framework
+from .losses import WeightedCrossEntropy, global_mean
+from .objects import Objects, ObjectSampler
+from .pair_graph import PairGraph
+from .pairs import PairTargets
+from .pooling import Pooler
+from .precision import full_precision
+from .regions import RegionFeatures, RegionStack, build_fusion
+
+MAX_OBJECTS = 1000
+MAX_REGIONS = 50_000
+
+
+class Level(nn.Module):
+    """One level of the hierarchy: a framework's branch, the cues added to it, and its loss.
+
+    Args:
+        classes: (K,) the class that each predicate has on this level.
+    """
+
+    membership: Tensor
+
+    def __init__(
+        self,
+        classes: Sequence[int],
+        branch: nn.Module,
+        cues: PairCues,
+        criterion: WeightedCrossEntropy,
+        loss_weight: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.branch, self.cues = branch, cues
+        self.criterion, self.loss_weight = criterion, loss_weight
+        membership = F.one_hot(torch.tensor([*classes, max(classes) + 1])).float()
+        self.register_buffer("membership", membership, persistent=False)
+
+    def logits(
+        self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, rows: Tensor
+    ) -> Tensor:
+        """(rows, classes + 1) for those rows of `graph.pairs`."""
+        return reasoning.score_pairs(rows) + self.cues(graph, labels, graph.pairs[rows])
+
+    def loss(
+        self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, targets: Tensor
+    ) -> Tensor:
+        """`targets` are (P, K + 1) distributions over the fine predicates."""
+        rows = torch.arange(len(targets), device=targets.device)
+        logits = self.logits(reasoning, graph, labels, rows)
+        with full_precision(logits.device):
+            return self.loss_weight * self.criterion(logits, targets @ self.membership)
+
+
+@ROI_HEADS_REGISTRY.register()
+class RelationHead(nn.Module):
+    """Pools objects and regions, lets the framework reason over them, and scores the pairs."""
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        pooler: Pooler,
+        object_sampler: ObjectSampler,
+        framework: Framework,
+        regions: RegionFeatures,
+        fine: Level,
+        coarse: Level | None,
+        object_criterion: WeightedCrossEntropy,
+        decoder: Decoder,
+        box_loss_weight: float = 0.5,
+        box_beta: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.pooler, self.object_sampler, self.framework = pooler, object_sampler, framework
+        self.regions, self.fine, self.coarse = regions, fine, coarse
+        self.object_criterion, self.decoder = object_criterion, decoder
+        self.box_loss_weight, self.box_beta = box_loss_weight, box_beta
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
+        head, data = cfg.MODEL.ROI_RELATION_HEAD, cfg.MODEL.DATA
+        vocabulary, num_classes = vocabulary_of(cfg), len(data.OBJECTS)
+        if head.FUSION != "none" and not head.HGFL:
+            raise InputError(f"FUSION {head.FUSION!r} needs HGFL; without it, set FUSION none")
+        pooler = Pooler(
+            input_shape,
+            head.IN_FEATURES,
+            head.POOLER_RESOLUTION,
+            head.POOLER_SAMPLING_RATIO,
+            head.DROPOUT,
+        )
+        framework = build_framework(cfg, pooler.pixels * pooler.channels)
+        region_shape = (pooler.pixels, head.CHANNELS if head.REGION_CONVS else pooler.channels)
+        weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
+
+        def stack() -> RegionStack:
+            return RegionStack(pooler.channels, head.CHANNELS, head.REGION_CONVS)
+
+        def level(classes: Sequence[int], weight: float, **objects: Any) -> Level:
+            counts = torch.tensor(classes).bincount(torch.tensor(data.PREDICATE_COUNTS))
+            outputs, cues, bias = Outputs(len(counts), **objects), head.CUES, None
+            if cues.FREQUENCY_BIAS:
+                bias = FrequencyBias(num_classes, len(counts) + 1, cues.TRAIN_FREQUENCY_BIAS)
+            return Level(
+                classes,
+                framework.build_branch(region_shape, outputs),
+                PairCues(
+                    num_classes,
+                    len(counts) + 1,
+                    labels=cues.LABELS,
+                    geometry=cues.GEOMETRY,
+                    channels=cues.CHANNELS,
+                    dropout=cues.DROPOUT,
+                    bias=bias,
+                ),
+                WeightedCrossEntropy(counts.tolist(), *weighting),
+                weight,
+            )
+
+        return {
+            "pooler": pooler,
+            "object_sampler": ObjectSampler(
+                num_classes,
+                head.SAMPLER.OBJECTS,
+                head.SAMPLER.OBJECT_POSITIVE_FRACTION,
+                head.SAMPLER.IOU_THRESHOLDS,
+                head.SAMPLER.APPEND_GT,
+            ),
+            "framework": framework,
+            "regions": RegionFeatures(
+                stack(),
+                stack() if head.HGFL else None,
+                build_fusion(
+                    head.FUSION, region_shape[1], pooling=head.HGM_POOLING, norm=head.NORM
+                ),
+            ),
+            "fine": level(
+                range(len(data.PREDICATES)),
+                head.LOSS.FINE_WEIGHT,
+                num_classes=num_classes,
+                refines_proposals=head.TASK == "sgdet" and not cfg.MODEL.FROZEN_DETECTOR,
+            ),
+            "coarse": level(data.PARENT_INDEX, head.LOSS.COARSE_WEIGHT) if head.HGFL else None,
+            "object_criterion": WeightedCrossEntropy(data.OBJECT_COUNTS, *weighting),
+            "decoder": Decoder(
+                vocabulary,
+                data.PREDICATE_COUNTS,
+                logit_adjustment=head.LOGIT_ADJUSTMENT,
+                nms_thresh=head.OBJECT_NMS_THRESH,
+                nms_per_class=head.OBJECT_NMS_PER_CLASS,
+                early_stop=cfg.TEST.PROTOCOLS if cfg.TEST.EARLY_STOP else (),
+            ),
+            "box_loss_weight": head.LOSS.BOX_WEIGHT,
+            "box_beta": head.LOSS.BOX_BETA,
+        }
+
+    def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
+        """Start the frequency bias, if there is one, from the training graphs."""
+        if self.fine.cues.bias is None:
+            return
+        counts = count_frequencies(graphs, self.decoder.vocabulary)
+        for level in (self.fine, self.coarse):
+            if level is not None and level.cues.bias is not None:
+                level.cues.bias.fit(counts @ level.membership.cpu())
+
+    def forward(
+        self,
+        features: dict[str, Tensor],
+        objects: list[Objects],
+        truth: list[Instances],
+        relations: list[Relations],
+    ) -> dict[str, Tensor]:
+        """The losses of a batch. Their keys depend on the config alone."""
+        objects = [self.object_sampler(*image) for image in zip(objects, truth, strict=True)]
+        targets = [
+            self.framework.pair_sampler.targets(found, len(annotated), related)
+            for found, annotated, related in zip(objects, truth, relations, strict=True)
+        ]
+        graph, encoded, fine_maps, coarse_maps, losses = self._encode(features, objects, targets)
+        wanted = torch.cat([t[r.pairs] for t, r in zip(targets, graph.regions, strict=True)])
+
+        fine = self.fine.branch(encoded, fine_maps, graph)
+        labels = graph.labels_from(fine.object_logits, training=True)
+        losses |= fine.losses | self._object_losses(fine, graph)
+        losses["loss_predicate"] = self.fine.loss(fine, graph, labels, wanted)
+        if self.coarse is not None:
+            coarse = self.coarse.branch(encoded, coarse_maps, graph)
+            losses["loss_parent"] = self.coarse.loss(coarse, graph, labels, wanted)
+        return losses
+
+    def inference(
+        self, features: dict[str, Tensor], objects: Objects, original_size: tuple[int, int]
+    ) -> tuple[Instances, Relations]:
+        """One image's objects, scaled to the original height and width, and its scored pairs."""
+        if len(objects) > MAX_OBJECTS:
+            raise InputError(f"{len(objects)} objects are over the limit of {MAX_OBJECTS} an image")
+        graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
+        fine = self.fine.branch(encoded, fine_maps, graph)
+        labels = graph.labels_from(fine.object_logits, training=False)
+
+        def score_pairs(rows: Tensor) -> Tensor:
+            return self.fine.logits(fine, graph, labels, rows)
+
+        return self.decoder(objects, fine, graph.pairs, score_pairs, original_size)
+
+    def _encode(
+        self,
+        features: dict[str, Tensor],
+        objects: list[Objects],
+        targets: list[PairTargets] | None,
+    ) -> tuple[PairGraph, Tensor, Tensor, Tensor | None, dict[str, Tensor]]:
+        """The graph, (N, D) objects, (M, L, D) fine and coarse maps, and the proposal's losses."""
+        encoded = self.framework.encoder(self.pooler(features, [x.boxes for x in objects]))
+        graph, losses = self.framework.propose(objects, encoded, targets)
+        if max(graph.region_counts) > MAX_REGIONS:
+            raise InputError(f"the objects form over {MAX_REGIONS} regions, the limit for an image")
+        pooled = self.pooler(features, [image.boxes for image in graph.regions])
+        return graph, encoded, *self.regions(pooled, graph.region_counts), losses
+
+    def _object_losses(self, fine: Reasoning, graph: PairGraph) -> dict[str, Tensor]:
+        assert fine.object_logits is not None
+        labels = graph.field("gt_labels")
+        wanted = F.one_hot(labels, fine.object_logits.shape[1]).float()
+        losses = {"loss_object": self.object_criterion(fine.object_logits, wanted)}
+        if fine.box_deltas is not None:
+            matched = (graph.field("gt_index") >= 0).nonzero().squeeze(1)
+            deltas = BOX_CODER.get_deltas(graph.boxes[matched], graph.field("gt_boxes")[matched])
+            predicted = fine.box_deltas[matched, labels[matched]]
+            error = F.smooth_l1_loss(predicted, deltas, reduction="sum", beta=self.box_beta)
+            losses["loss_box"] = self.box_loss_weight * global_mean(error, len(matched))
+        return losses
