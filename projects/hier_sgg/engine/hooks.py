@@ -1,0 +1,54 @@
+"""Validation during training, and the best weights."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from detectron2.engine import hooks
+from detectron2.evaluation.testing import flatten_results_dict
+
+from hier_sgg.errors import InputError, did_you_mean
+
+from .model_file import read_model_info, save_model
+
+logger = logging.getLogger(__name__)
+
+Results = dict[str, dict[str, float]]
+
+
+class ValidationHook(hooks.EvalHook):
+    """Evaluates every `period` iterations and at the last, and keeps the best weights at `path`.
+
+    The score to beat is read from that file, so a resumed run cannot forget it. The last
+    evaluation comes before the last checkpoint, so a resumed run cannot miss it.
+    """
+
+    def __init__(
+        self, period: int, evaluate: Callable[[], Results], metric: str, path: Path
+    ) -> None:
+        super().__init__(period, lambda: self._keep_if_best(evaluate()))
+        self.metric, self.path = metric, path
+
+    def after_step(self) -> None:
+        done = self.trainer.iter + 1
+        if done % self._period == 0 or done == self.trainer.max_iter:
+            self._do_eval()
+
+    def after_train(self) -> None:
+        pass
+
+    def _keep_if_best(self, results: Results) -> Results:
+        if not (figures := flatten_results_dict(results)):  # Not the main process.
+            return results
+        if self.metric not in figures:
+            hint = did_you_mean(self.metric, figures)
+            raise InputError(f"validation gives no TEST.BEST_METRIC {self.metric!r}.{hint}")
+        score, iteration = figures[self.metric], self.trainer.iter + 1
+        best = read_model_info(self.path).validation if self.path.exists() else {}
+        is_best = score > best.get(self.metric, -1)
+        if is_best:
+            validation = {self.metric: score, "iteration": iteration}
+            save_model(self.path, self.trainer.network, self.trainer.cfg, validation=validation)
+        note = ", the best so far" if is_best else ""
+        logger.info(f"Validation after {iteration} iterations: {self.metric} {score:.2f}{note}")
+        return results

@@ -1,0 +1,76 @@
+"""The `.safetensors` model: weights and priors, with all else that predicting needs as metadata.
+
+The metadata holds "format_version", and as JSON "config" (whose MODEL.DATA has the vocabulary and
+the hierarchy), "calibration" and "validation".
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import safetensors.torch
+from detectron2.config import CfgNode
+from safetensors import SafetensorError, safe_open
+from torch import nn
+
+from hier_sgg.config import default_config
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.hierarchy import Calibration
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model file's metadata. `validation` has the figures that its weights were chosen by."""
+
+    cfg: CfgNode
+    calibration: Calibration
+    validation: dict[str, Any]
+
+
+def save_model(
+    path: StrPath,
+    model: nn.Module,
+    cfg: CfgNode,
+    calibration: Calibration | None = None,
+    validation: dict[str, Any] | None = None,
+) -> None:
+    """Write the file atomically. It is made to be shared, so it names no path of this machine."""
+    settings = json.loads(json.dumps({key: cfg[key] for key in ("MODEL", "INPUT", "TEST")}))
+    del settings["MODEL"]["DEVICE"], settings["MODEL"]["WEIGHTS"]
+    settings["MODEL"]["HIERARCHY"].update(FILE="", VECTORS="")
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "config": settings,
+        "calibration": asdict(calibration or Calibration()),
+        "validation": validation or {},
+    }
+    tensors = {name: x.detach().cpu().contiguous() for name, x in model.state_dict().items()}
+    data = safetensors.torch.save(tensors, {key: json.dumps(x) for key, x in metadata.items()})
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def read_model_info(path: StrPath) -> ModelInfo:
+    """Read the metadata. In its config, MODEL.WEIGHTS is `path` and the device is this machine's."""
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path} cannot be read as a .safetensors model: {error}") from None
+    if (version := metadata.get("format_version")) is None:
+        raise InputError(f"{path} is not a hier_sgg model: it has no format version")
+    if version != str(FORMAT_VERSION):
+        raise InputError(f"{path} has format version {version}, which needs a newer hier_sgg")
+    cfg = default_config()
+    cfg.set_new_allowed(True)  # Another Detectron2, or a framework from outside, has other keys.
+    try:
+        cfg.merge_from_other_cfg(CfgNode(json.loads(metadata["config"])))
+        calibration = Calibration(**json.loads(metadata["calibration"]))
+        validation = json.loads(metadata["validation"])
+    except (KeyError, ValueError, TypeError) as error:
+        raise InputError(f"{path} has damaged metadata: {error!r}") from None
+    cfg.MODEL.WEIGHTS = str(path)
+    return ModelInfo(cfg, calibration, validation)

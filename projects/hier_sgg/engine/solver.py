@@ -1,0 +1,43 @@
+"""The optimizer."""
+
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.solver.build import get_default_optimizer_params, maybe_add_gradient_clipping
+from detectron2.utils.events import get_event_storage
+from torch import nn
+
+from hier_sgg.config import one_of
+
+
+def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+    """Detectron2's SGD, or AdamW, with a rate of the backbone's own and clipping by total norm."""
+    solver, groups = cfg.SOLVER, []
+    for name, part in model.named_children():
+        rate = solver.BASE_LR * (solver.BACKBONE_LR_FACTOR if name == "backbone" else 1)
+        groups += get_default_optimizer_params(
+            part,
+            base_lr=rate,
+            weight_decay=solver.WEIGHT_DECAY,
+            weight_decay_norm=solver.WEIGHT_DECAY_NORM,
+            bias_lr_factor=solver.BIAS_LR_FACTOR,
+            weight_decay_bias=solver.WEIGHT_DECAY_BIAS,
+        )
+    # A fused step would see float16's gradients before they are unscaled, and clip them wrongly.
+    options: dict[str, Any] = {"lr": solver.BASE_LR, "fused": not solver.AMP.ENABLED}
+    if one_of("SOLVER.OPTIMIZER", solver.OPTIMIZER, ("SGD", "AdamW")) == "SGD":
+        options |= {"momentum": solver.MOMENTUM, "nesterov": solver.NESTEROV}
+    optimizer = maybe_add_gradient_clipping(cfg, getattr(torch.optim, solver.OPTIMIZER))(
+        groups, **options
+    )
+    parameters = [parameter for group in groups for parameter in group["params"]]
+
+    def before_step(*_: Any) -> None:
+        if solver.BACKBONE_START_ITER and get_event_storage().iter < solver.BACKBONE_START_ITER:
+            model.get_submodule("backbone").zero_grad()
+        if solver.MAX_GRAD_NORM:
+            nn.utils.clip_grad_norm_(parameters, solver.MAX_GRAD_NORM, foreach=True)
+
+    optimizer.register_step_pre_hook(before_step)
+    return optimizer

@@ -1,0 +1,194 @@
+"""Detectron2's `DefaultTrainer`, mended where it fails silently."""
+
+import logging
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.engine import (
+    AMPTrainer,
+    DefaultTrainer,
+    HookBase,
+    SimpleTrainer,
+    TrainerBase,
+    create_ddp_model,
+    hooks,
+)
+from detectron2.evaluation import inference_on_dataset
+from detectron2.modeling import build_model
+from detectron2.utils import comm
+from torch import nn
+
+from hier_sgg.annotations import Dataset
+from hier_sgg.data import (
+    build_test_loader,
+    build_train_loader,
+    configure_from_data,
+    hierarchy_of,
+    load_dataset,
+    vocabulary_of,
+)
+from hier_sgg.errors import InputError
+from hier_sgg.evaluation import SceneGraphEvaluator
+
+from .checkpoint import BEST_MODEL, AtomicCheckpointer
+from .hooks import Results, ValidationHook
+from .solver import build_optimizer
+from .weights import Weights
+
+logger = logging.getLogger(__name__)
+
+_UNSUPPORTED = (
+    "MODEL.MASK_ON",
+    "MODEL.KEYPOINT_ON",
+    "MODEL.LOAD_PROPOSALS",
+    "TEST.PRECISE_BN.ENABLED",
+)
+
+
+class Trainer(DefaultTrainer):
+    """Trains on DATASETS.TRAIN and validates on VAL. A resumed run equals an unbroken one.
+
+    Attributes:
+        network: the model, without the wrapper for several processes.
+        skipped: the training images that this process could not read.
+    """
+
+    def __init__(self, cfg: CfgNode) -> None:
+        TrainerBase.__init__(self)
+        cfg = self.auto_scale_workers(cfg, comm.get_world_size()).clone()
+        cfg.defrost()
+        _refuse_unsupported(cfg)
+        if cfg.SEED < 0:
+            cfg.SEED = int(comm.shared_random_seed())
+        # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
+        cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
+        self.splits = configure_from_data(cfg)
+        cfg.freeze()
+        self.cfg, self.max_iter = cfg, cfg.SOLVER.MAX_ITER
+        self.skipped: set[str] = set()
+        self._batch: list[dict[str, Any]] = []
+
+        torch.manual_seed(cfg.SEED)
+        self.network = self.build_model(cfg)
+        self.network.fit_priors(self.splits.train)
+        optimizer = self.build_optimizer(cfg, self.network)
+        on_gpu = self.network.device.type == "cuda"
+        devices = {} if on_gpu else {"device_ids": None}
+        model = create_ddp_model(self.network, broadcast_buffers=False, **devices)
+        loop = AMPTrainer if cfg.SOLVER.AMP.ENABLED and on_gpu else SimpleTrainer
+        self._trainer = loop(model, self._batches(), optimizer)
+        self.scheduler = self.build_lr_scheduler(cfg, optimizer)
+        self.checkpointer = AtomicCheckpointer(
+            model, cfg.OUTPUT_DIR, save_to_disk=comm.is_main_process(), trainer=weakref.proxy(self)
+        )
+
+    @classmethod
+    def build_model(cls, cfg: CfgNode) -> nn.Module:
+        return build_model(cfg)
+
+    @classmethod
+    def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+        return build_optimizer(cfg, model)
+
+    @classmethod
+    def build_test_loader(cls, cfg: CfgNode, dataset_name: str) -> Any:
+        return build_test_loader(cfg, load_dataset(dataset_name))
+
+    @classmethod
+    def build_evaluator(
+        cls, cfg: CfgNode, dataset: Dataset | str, **options: Any
+    ) -> SceneGraphEvaluator:
+        return SceneGraphEvaluator(
+            dataset,
+            vocabulary_of(cfg),
+            task=cfg.MODEL.ROI_RELATION_HEAD.TASK,
+            protocols=cfg.TEST.PROTOCOLS,
+            hierarchy=hierarchy_of(cfg),
+            **options,
+        )
+
+    def build_hooks(self) -> list[HookBase]:
+        cfg, found = self.cfg, [hooks.IterationTimer(), hooks.LRScheduler()]
+        if cfg.TEST.EVAL_PERIOD > 0 and self.splits.val.counts()[:, 1].any():
+            best = Path(cfg.OUTPUT_DIR, BEST_MODEL)
+            found.append(
+                ValidationHook(cfg.TEST.EVAL_PERIOD, self.validate, cfg.TEST.BEST_METRIC, best)
+            )
+        if comm.is_main_process():
+            period = cfg.SOLVER.CHECKPOINT_PERIOD
+            found.append(hooks.PeriodicWriter(self.build_writers(), period=20))
+            found.append(hooks.PeriodicCheckpointer(self.checkpointer, period, max_to_keep=2))
+        return found
+
+    def validate(self) -> Results:
+        evaluator = self.build_evaluator(self.cfg, self.splits.val)
+        loader = build_test_loader(self.cfg, self.splits.val)
+        return inference_on_dataset(self.network, loader, evaluator)
+
+    def resume_or_load(self, resume: bool = True) -> None:
+        """Go on from the last checkpoint if asked to and there is one, else load MODEL.WEIGHTS."""
+        if resume and self.checkpointer.has_checkpoint():
+            weights = Weights.read(self.checkpointer.get_checkpoint_file())
+            if weights.data != dict(self.cfg.MODEL.DATA):
+                raise InputError(f"{weights.path} was trained on other data, so it cannot resume")
+            weights.load_into(self.network, complete=True)
+            self.load_state_dict(weights.extras["trainer"])
+            self.start_iter = self.iter + 1
+        elif self.cfg.MODEL.WEIGHTS:
+            weights = Weights.read(self.cfg.MODEL.WEIGHTS)
+            weights.for_data(self.cfg.MODEL.DATA).load_into(self.network, complete=False)
+        elif self.cfg.MODEL.FROZEN_DETECTOR:
+            raise InputError("MODEL.FROZEN_DETECTOR needs a trained detector in MODEL.WEIGHTS")
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "iteration": self.iter,
+            "loop": self._trainer.state_dict(),
+            "scheduler": self.scheduler.state_dict(),
+            "data": dict(self.cfg.MODEL.DATA),
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.iter = state_dict["iteration"]
+        self._trainer.load_state_dict(state_dict["loop"])
+        self.scheduler.load_state_dict(state_dict["scheduler"])
+
+    def train(self) -> None:
+        """Run the remaining iterations. Nothing is written to OUTPUT_DIR before this call."""
+        if self.start_iter < self.max_iter:
+            self.register_hooks(self.build_hooks())
+            TrainerBase.train(self, self.start_iter, self.max_iter)
+        if skipped := sorted(set().union(*comm.all_gather(self.skipped))):
+            names = ", ".join(skipped[:10]) + ("…" if len(skipped) > 10 else "")
+            logger.warning(f"Training skipped {len(skipped)} unreadable images: {names}")
+
+    def run_step(self) -> None:
+        try:
+            super().run_step()
+        except FloatingPointError as error:
+            names = ", ".join(inputs["file_name"] for inputs in self._batch)
+            raise InputError(f"training diverged on {names}: {error}") from None
+
+    def _batches(self) -> Iterator[list[dict[str, Any]]]:
+        """Starts at the first step, when `start_iter` is known, and seeds each step's sampling."""
+        for self._batch in build_train_loader(self.cfg, self.splits.train, self.start_iter):
+            self.skipped.update(name for inputs in self._batch for name in inputs["skipped"])
+            seeds = np.random.SeedSequence([self.cfg.SEED, self.iter, comm.get_rank()])
+            torch.manual_seed(int(seeds.generate_state(1)[0]))
+            yield self._batch
+
+
+def _refuse_unsupported(cfg: CfgNode) -> None:
+    for key in _UNSUPPORTED:
+        node = cfg
+        for name in key.split("."):
+            node = node[name]
+        if node:
+            raise InputError(f"{key} is not supported for scene graphs")
+    if cfg.DATALOADER.SAMPLER_TRAIN != "TrainingSampler":
+        raise InputError("DATALOADER.SAMPLER_TRAIN must be TrainingSampler")
