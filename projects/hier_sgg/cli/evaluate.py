@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         )
         score_file(path, scorer, inclusive_boxes=bool(args.inclusive_boxes))
         scorers.append(scorer)
-    results = [scorer.results()[protocol.name] for scorer in scorers]
+    results = [scorer.results()[protocol.title] for scorer in scorers]
     for scorer, result in zip(scorers, results, strict=True):
         summaries.append(result.summary() | ({"bbox": scorer.box_ap()} if args.box_ap else {}))
 

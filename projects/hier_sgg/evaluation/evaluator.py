@@ -65,6 +65,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
         self._distributed = distributed
         if self._folder is not None:
             check_folder(self._folder / PREDICTIONS_FILE, self._saved_vocabulary)
+            if hierarchy is not None:  # Parents' scores are sums over the model's columns.
+                self._hierarchy = Hierarchy(hierarchy.groups, self._vocabulary.predicates)
         self.reset()
 
     def reset(self) -> None:

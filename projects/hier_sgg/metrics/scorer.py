@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -87,6 +88,8 @@ class Scorer:
         if isinstance(prediction, Candidates):
             annotated = None if given is None else truth.annotated(image, given, prediction.pairs)
             graph = shortlist(prediction, self._rankings, annotated)
+        elif given is not None:
+            graph = _merge_copies(graph, given)
 
         last = self._graphs[-1].vocabulary if self._graphs else graph.vocabulary
         if graph.vocabulary is not last and graph.vocabulary != last:
@@ -108,8 +111,8 @@ class Scorer:
         return self._tally
 
     def results(self) -> dict[str, Result]:
-        """Each protocol's result, under its name."""
-        return {p.name: Result(p, self.task, self.truth, self.tally) for p in self.protocols}
+        """Each protocol's result, under its title: for a preset, its name."""
+        return {p.title: Result(p, self.task, self.truth, self.tally) for p in self.protocols}
 
     def box_ap(self) -> dict[str, float]:
         """COCO's AP, AP50 and AP75 of the predicted objects, in percent."""
@@ -165,6 +168,21 @@ class Scorer:
             ("predicate", batch.vocabulary.predicates, batch.predicates[matcher.predicates < 0]),
         ):
             tally.oddities.update((kind, names[i]) for i in unknown[unknown < len(names)].tolist())
+
+
+def _merge_copies(graph: SceneGraph, given: np.ndarray) -> SceneGraph:
+    """Point relations at the best of the objects that are the same given box with the same class.
+
+    Otherwise each copy of a box could offer another predicate, and evade the graph constraint.
+    """
+    if np.bincount(given[given >= 0]).max(initial=0) < 2:
+        return graph
+    own = np.arange(len(given))
+    keys = np.where(given < 0, -1 - own, given * len(graph.vocabulary.objects) + graph.labels)
+    order = np.argsort(-graph.scores, kind="stable")
+    _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
+    own[order] = order[first[group]]
+    return replace(graph, pairs=own[graph.pairs])
 
 
 def _records(dtype: np.dtype, *columns: np.ndarray) -> np.ndarray:

@@ -97,8 +97,12 @@ class GroundTruth:
             return np.full(len(graph.boxes), -1)
         overlaps = box_iou(graph.boxes[:, None], boxes[None])
         same_class = self.indices_of(graph.vocabulary)[0][graph.labels, None] == self.labels[span]
-        best = (overlaps + 1e-9 * same_class).argmax(axis=1)
-        return np.where(overlaps.max(axis=1) >= GIVEN_IOU, best, -1)
+        given, uses = np.full(len(overlaps), -1), np.zeros(len(boxes))
+        for index in np.flatnonzero(overlaps.max(axis=1) >= GIVEN_IOU):
+            # Among equal boxes, one of the same class comes first, then one that is not yet taken.
+            given[index] = np.argmax(overlaps[index] + 1e-7 * same_class[index] - 1e-13 * uses)
+            uses[given[index]] += 1
+        return given
 
     def annotated(self, image: int, given: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Which (P, 2) `pairs` of predicted objects have a row. `given` is `given_objects`."""

@@ -23,19 +23,20 @@ logger = logging.getLogger(__name__)
 VOCABULARY_FILE = "vocabulary.json"
 # In characters. Every one of 50 predicates for every pair of 200 objects takes 150 million.
 MAX_LINE_LENGTH = 256_000_000
+CERTAIN = 1.0  # The score that is left out. msgspec tells a default by its identity.
 
 
 class ObjectRecord(msgspec.Struct, omit_defaults=True, gc=False):
     label: str
     box: tuple[float, float, float, float]
-    score: float = 1.0
+    score: float = CERTAIN
 
 
 class RelationRecord(msgspec.Struct, omit_defaults=True, gc=False):
     subject: int
     predicate: str
     object: int
-    score: float = 1.0
+    score: float = CERTAIN
     parent: str | None = None
     parent_score: float | None = None
     level: Literal["parent"] | None = None
@@ -72,12 +73,14 @@ def _cause(error: Exception, line: str) -> str:
         return "not UTF-8 text"
     if line.lstrip().startswith("[") or line.strip() == "{":
         return "this is not JSON Lines, which has one whole JSON object on each line"
-    if "truncated" in str(error):
+    if isinstance(error, msgspec.ValidationError):
+        return str(error)
+    place = re.search(r"\(byte (\d+)\)", str(error))
+    rest = line.encode()[int(place[1]) :].strip() if place else b""
+    if word := re.match(rb"-?(NaN|Infinity)", rest):
+        return f"a score or a coordinate is {word[1].decode()}"
+    if "truncated" in str(error) or (place and not rest):
         return "the record is cut off"
-    if place := re.search(r"\(byte (\d+)\)", str(error)):
-        near = line.encode()[max(0, int(place[1]) - 1) :][:10]
-        if word := re.search(rb"NaN|Infinity", near):
-            return f"a score or a coordinate is {word[0].decode()} {place[0]}"
     return str(error)
 
 
@@ -182,11 +185,15 @@ def _shortest(values: np.ndarray) -> list[Any]:
     return values.astype(np.float32).astype(str).astype(np.float64).tolist()
 
 
+def _scores(values: np.ndarray) -> list[float]:
+    return [CERTAIN if value == 1 else value for value in _shortest(values)]
+
+
 def to_json(graph: SceneGraph) -> bytes:
     """One line, without its line end."""
-    objects = map(ObjectRecord, graph.label_names, _shortest(graph.boxes), _shortest(graph.scores))
+    objects = map(ObjectRecord, graph.label_names, _shortest(graph.boxes), _scores(graph.scores))
     subjects, targets = graph.pairs.T.tolist()
-    scores = _shortest(graph.predicate_scores)
+    scores = _scores(graph.predicate_scores)
     relations = list(map(RelationRecord, subjects, graph.predicate_names, targets, scores))
     if graph.parents is not None:
         for relation, parent, predicate in zip(
@@ -244,8 +251,8 @@ class JsonlWriter(ExitStack):
     def __init__(self, path: StrPath, vocabulary: Vocabulary) -> None:
         super().__init__()
         self._path, self._vocabulary, self._last = Path(path), vocabulary, vocabulary
-        if self._path.name == VOCABULARY_FILE:
-            raise InputError(f"cannot write {path}: that name is taken by the list of classes")
+        if self._path.name == VOCABULARY_FILE or self._path.is_dir():
+            raise InputError(f"cannot write {path}: name a file, such as graphs.jsonl")
         check_folder(path, vocabulary)
         temporary = self.enter_context(atomic_write(path))
         self.push(lambda error, *_: None if error else self._save_vocabulary())

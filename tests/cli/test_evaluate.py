@@ -1,0 +1,191 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+from tests.metrics.cases import GOLDEN_CASES, GROUPS, INCLUSIVE, VOCABULARY, Golden, row_of_boxes
+
+from hier_sgg.annotations import open_dataset
+from hier_sgg.cli import main
+from hier_sgg.metrics import PROTOCOLS, GroundTruth, Scorer
+from hier_sgg.structures import Vocabulary, write_jsonl
+from hier_sgg.structures.jsonl import to_json
+
+TRUTHS = [
+    row_of_boxes(["man", "horse", "hat"], [(0, "ride", 1), (0, "wear", 2)], name=name)
+    for name in ("a.jpg", "b.jpg")
+]
+A, B = (to_json(graph).decode() for graph in TRUTHS)
+
+
+@pytest.fixture
+def evaluate(tmp_path, capsys, monkeypatch):
+    """Score lines of predictions against TRUTHS, and return what is printed."""
+    monkeypatch.chdir(tmp_path)
+    write_jsonl("data/truth.jsonl", TRUTHS, VOCABULARY)
+
+    def run(lines, *options):
+        (tmp_path / "p.jsonl").write_text("\n".join(lines), encoding="utf-8")
+        main(
+            ["evaluate", "--ground-truth", "data/truth.jsonl", "--predictions", "p.jsonl", *options]
+        )
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in options else printed
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "case"), GOLDEN_CASES)
+def test_golden_values(real_data, tmp_path, capsys, name, case):
+    golden = Golden(real_data)
+    task, rules = GOLDEN_CASES[name, case]
+    truth, predictions = tmp_path / "truth.jsonl", tmp_path / "predictions.jsonl"
+    write_jsonl(truth, golden.truths, golden.vocabulary)
+    scorer = Scorer(GroundTruth(open_dataset(truth)), [PROTOCOLS[name].with_rules(**rules)], task)
+    graphs = map(scorer.add, range(150), golden.candidates(task, emptied="emptied" in case))
+    write_jsonl(predictions, graphs, golden.vocabulary)
+    (tmp_path / "unseen.json").write_text(json.dumps(golden.zero_shot))
+    command = f"evaluate --ground-truth {truth} --predictions {predictions} --protocol {name}"
+    command += f" --task {task} --zero-shot {tmp_path}/unseen.json --json"
+    main(command.split() + [f"--set={rule}={value}" for rule, value in rules.items()])
+    printed = json.loads(capsys.readouterr().out)
+    for key, value in golden.expected[name][case]["metrics"].items():
+        assert printed[key] / 100 == pytest.approx(value, abs=1e-9), key
+
+
+def test_a_result_names_its_protocol_and_unit(evaluate):
+    result = evaluate([A], "--json", "--train", "data/truth.jsonl")
+    expected = {"protocol": "vg150", "task": "sgdet", "unit": "percent", "R@50": 50, "mR@50": 20}
+    assert (expected | {"mean_recall_predicates": 5, "zR@50": None}).items() <= result.items()
+    lines = evaluate([A], "--protocol", "FNet", "--set", "nms=None", "top-k=1,2").splitlines()
+    assert "protocol fnet with top_k=(1, 2), nms=None, task sgdet, in percent" in lines[0]
+    assert [line.split() for line in lines[2:4]] == [["@1", "@2"], ["SGGen", "25.00", "50.00"]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        ([A, B.replace('"object":2', '"object":3')], "", "line 2: .*out of range"),
+        ([A, B.replace("50.0", "NaN")], "", "line 2: .*NaN"),
+        ([A, B.replace("50.0", "39")], "", "line 2: .*inverted"),
+        ([A, B, A], "", "line 3: the image 'a.jpg' is repeated from line 1"),
+        ([A, B[:-9]], "", "line 2: .*cut off"),
+        ([A.replace("a.jpg", "x/a.jpg")], "", "line 1: 'x/a.jpg' is not in .*none.*'a.jpg'"),
+        ([], "", "p.jsonl is empty"),
+        ([A.replace("10.0]", "15.0]")], "--task predcls", "3 of the 3 .* not the ground truth's"),
+        ([A], "--set poold=true", "no rule 'poold'. Did you mean 'pooled'"),
+        ([A], "--set iou=50", "cannot set iou=50"),
+        ([A], "--set top_k=0", "cannot set top_k=0"),
+        ([A], "--set pooled", "RULE=VALUE"),
+        ([A], "--zero-shot p.jsonl", "p.jsonl: .*Expected a JSON list"),
+        ([A], "--report p.jsonl", "must end in .html"),
+        ([A], "p.jsonl p.jsonl", "one or two"),
+        ([A], "missing.jsonl", "missing.jsonl"),
+    ],
+)
+def test_bad_input_is_named(evaluate, lines, options, message):
+    with pytest.raises(SystemExit, match=message):
+        evaluate(lines, *options.split())
+
+
+@pytest.mark.parametrize(
+    ("second", "recall", "warning"),
+    [
+        (
+            B.replace("wear", "eat"),
+            75,
+            "1 predicted relations have a predicate that the ground truth lacks ('eat')",
+        ),
+        (
+            B.replace("man", "dog"),
+            50,
+            "1 predicted objects have a class that the ground truth lacks ('dog')",
+        ),
+        (B.replace("b.jpg", "c.jpg"), 50, "line 2: 'c.jpg' is not in the ground truth"),
+        (
+            B.replace("relations", "relationships"),
+            50,
+            "have no predicted relations, such as 'b.jpg'",
+        ),
+        ("", 50, "1 of the 2 images to score have no predictions"),
+    ],
+)
+def test_lost_recall_is_not_silent(evaluate, caplog, second, recall, warning):
+    assert evaluate([A, second], "--json")["R@50"] == recall
+    assert warning in caplog.text
+
+
+def test_resized_predictions_are_not_silent(evaluate, caplog):
+    write_jsonl("data/truth.jsonl", [replace(TRUTHS[0], width=60, height=40)], VOCABULARY)
+    evaluate([to_json(replace(TRUTHS[0], width=120, height=80)).decode()])
+    assert "another size than in the ground truth ('a.jpg')" in caplog.text
+
+
+def test_frames_of_a_video_are_separate_images(evaluate):
+    frames = [replace(TRUTHS[0], frame=frame) for frame in (0, 5)]
+    write_jsonl("data/truth.jsonl", frames, VOCABULARY)
+    assert evaluate([to_json(frames[1]).decode()], "--json")["R@50"] == 50
+
+
+def test_inclusive_boxes(evaluate):
+    inclusive = [replace(graph, boxes=graph.boxes - INCLUSIVE) for graph in TRUTHS]
+    lines, exact = [to_json(graph).decode() for graph in inclusive], ("--json", "--set", "iou=1")
+    assert evaluate(lines, *exact)["R@50"] == 0
+    assert evaluate(lines, *exact, "--inclusive-boxes")["R@50"] == 100
+    write_jsonl("data/truth.jsonl", inclusive, VOCABULARY)
+    assert evaluate(lines, *exact, "--inclusive-boxes")["R@50"] == 0
+    assert evaluate(lines, *exact, "--inclusive-boxes", "both")["R@50"] == 100
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.names, self.text = set(), ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.names |= {tag, *dict(attributes)}
+
+    def handle_data(self, text):
+        self.text += text
+
+
+def test_two_files_are_compared(evaluate, tmp_path):
+    (tmp_path / "groups.json").write_text(json.dumps(GROUPS))
+    lines = [line.replace("ride", "on") for line in (A, B)]
+    options = "data/truth.jsonl", "--hierarchy", "groups.json", "--report", "report.html"
+    result = evaluate(lines, *options, "--json")
+    assert [each["R@50"] for each in result["predictions"]] == [50, 100]
+    assert result["difference"]["R@50"] == pytest.approx({"value": 50, "low": 50, "high": 50})
+    text = Page(tmp_path / "report.html").text
+    for part in ("+50.00 [+50.00, +50.00]", "holds", "another predicate2 (50.0%)0 (0.0%)"):
+        assert part in text
+    assert "+50.00 [+50.00, +50.00]" in evaluate(lines, "data/truth.jsonl")
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_report_stands_alone_and_names_stay_text(evaluate, tmp_path, protocol):
+    name = '"><img src=x> & co'
+    names = Vocabulary(VOCABULARY.objects, (name,))
+    graph = row_of_boxes(["man", "hat"], [(0, name, 1)], vocabulary=names)
+    write_jsonl("data/truth.jsonl", [graph], names)
+    evaluate([to_json(graph).decode()], "--report", "report.html", "--protocol", protocol)
+    page = Page(tmp_path / "report.html")
+    assert name in page.text
+    assert not page.names & {"img", "script", "link", "src", "href"}
+
+
+def test_a_report_with_every_image_skipped(evaluate, tmp_path):
+    evaluate(['{"file_name": "a.jpg"}'], "--set", "skip_empty=true", "--report", "report.html")
+    assert "n/a" in Page(tmp_path / "report.html").text
+
+
+def test_torch_is_not_imported(evaluate):
+    script = (
+        "import sys; from hier_sgg.cli import main; main(sys.argv[1:]); "
+        "assert not {'torch', 'detectron2', 'scipy', 'sklearn', 'matplotlib'} & set(sys.modules)"
+    )
+    options = ["--ground-truth", "data/truth.jsonl", "--predictions", "data/truth.jsonl"]
+    subprocess.run([sys.executable, "-c", script, "evaluate", *options], check=True)

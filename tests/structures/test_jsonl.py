@@ -1,0 +1,134 @@
+import json
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+from hier_sgg.errors import InputError
+from hier_sgg.structures import JsonlWriter, SceneGraph, Vocabulary, jsonl, read_jsonl, write_jsonl
+
+NAMES = Vocabulary(("man", "horse"), ("on", "ride"))
+LINE = (
+    '{"file_name": "a.jpg", "objects": [{"label": "man", "box": [1, 2, 30, 40], "score": 0.9}, '
+    '{"label": "horse", "box": [5, 6, 70, 80]}], '
+    '"relations": [{"subject": 0, "predicate": "ride", "object": 1, "score": 0.5}]}'
+)
+
+
+def read(folder, content):
+    (folder / "graphs.jsonl").write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(read_jsonl(folder / "graphs.jsonl"))
+
+
+def test_every_field_survives_the_round_trip_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    graph = SceneGraph.build(
+        NAMES,
+        "straße/一.jpg",
+        np.sort(rng.random((300, 4)) * 1000),
+        rng.integers(0, 2, 300),
+        [(0, 1, 1), (2, 1, -1), (1, 1, 0)],
+        scores=rng.random(300) ** 40,
+        predicate_scores=[1 / 3, 1, 0],
+        parents=np.array(["above", "beside", None], object),
+        parent_scores=np.array([0.7, 1, np.nan], np.float32),
+        width=1000,
+        height=999,
+        frame=0,
+    )
+    graphs = [graph, SceneGraph.build(NAMES, "empty.jpg")]
+    write_jsonl(tmp_path / "graphs.jsonl", graphs, NAMES)
+    for before, after in zip(graphs, read_jsonl(tmp_path / "graphs.jsonl"), strict=True):
+        for field in fields(SceneGraph):
+            np.testing.assert_array_equal(
+                getattr(after, field.name), getattr(before, field.name), strict=True
+            )
+    stepped = json.loads(jsonl.to_json(graph))["relations"][1]
+    assert (stepped["predicate"], stepped["level"]) == ("beside", "parent")
+
+
+def test_bom_crlf_and_blank_lines_change_nothing(tmp_path):
+    graphs = read(tmp_path, f"\ufeff{LINE}\r\n\r\n \r\n{LINE}")
+    assert [json.loads(jsonl.to_json(graph)) for graph in graphs] == [json.loads(LINE)] * 2
+
+
+def test_new_names_follow_those_of_the_vocabulary_file(tmp_path):
+    Vocabulary(("hat", "horse"), ("on",)).save(tmp_path / "vocabulary.json")
+    (graph,) = read(tmp_path, LINE)
+    assert graph.vocabulary == Vocabulary(("hat", "horse", "man"), ("on", "ride"))
+    assert (graph.label_names, graph.predicate_names) == (["man", "horse"], ["ride"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"object": 1', '"object": 2', "relation 0's object index 2 is out of range"),
+        ('"subject": 0', '"subject": -1', "relation 0's subject index -1 is out of range"),
+        ('"subject": 0', f'"subject": {10**19}', "out of range"),
+        ("0.5", "NaN", "is NaN"),
+        ("70", "-Infinity", "is Infinity"),
+        ("70", "1e39", "out of range"),
+        ("0.5", "null", r"null.*relations\[0\].score"),
+        ("0.9", "-0.9", "object 0's score is -0.9"),
+        ("70", "4", r"object 1's box \[5, 6, 4, 80\] is inverted"),
+        ("40", "1", "object 0's box .* is inverted"),
+        (", 40]", "]", "length 4"),
+        ('"box"', '"bbox"', "missing required field `box`"),
+        (LINE, LINE[:-40], "cut off"),
+        (LINE, LINE[:40] + "\n" + LINE, "cut off"),
+        (LINE, f"[{LINE}]", "not JSON Lines"),
+        (LINE, json.dumps(json.loads(LINE), indent=1), "not JSON Lines"),
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_a_fault_is_named_with_its_line(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=rf"graphs\.jsonl, line 3: .*{cause}"):
+        read(tmp_path, f"{LINE}\n\n{LINE.replace(old, new)}")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_other_encodings_are_named(tmp_path, encoding):
+    with pytest.raises(InputError, match="line 1: not UTF-8"):
+        read(tmp_path, LINE.replace("man", "café").encode(encoding))
+
+
+def test_an_endless_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(jsonl, "MAX_LINE_LENGTH", 300)
+    with pytest.raises(InputError, match="line 2: over 300 characters"):
+        read(tmp_path, f"{LINE}\n{LINE * 2}")
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    good = SceneGraph.build(NAMES, "a.jpg", [[0, 0, 1, 1]], [0])
+    graphs = [good, replace(good, scores=np.float32([np.nan]))]
+    with pytest.raises(InputError, match=r"a\.jpg.*object 0's score is nan"):
+        write_jsonl(tmp_path / "graphs.jsonl", graphs, NAMES)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_vocabulary_of_other_files_is_never_replaced(tmp_path, caplog):
+    write_jsonl(tmp_path / "truth.jsonl", [], NAMES)
+    other = Vocabulary(("dog",), ("on",))
+    with pytest.raises(InputError, match=r"vocabulary\.json lacks 'dog'"):
+        JsonlWriter(tmp_path / "new.jsonl", other)
+    with pytest.raises(InputError, match="lacks 'dog'"):  # The name turns up while writing.
+        write_jsonl(tmp_path / "new.jsonl", [SceneGraph.build(other, "a.jpg")], NAMES)
+    assert {path.name for path in tmp_path.iterdir()} == {"truth.jsonl", "vocabulary.json"}
+
+    write_jsonl(tmp_path / "new.jsonl", [], Vocabulary(("horse",), ("ride",)))
+    assert "takes its classes from the existing" in caplog.text
+    with pytest.raises(InputError, match="lacks 'dog'"):
+        write_jsonl(tmp_path / "new.jsonl", [], other)
+    assert Vocabulary.load(tmp_path / "vocabulary.json") == NAMES
+
+
+def test_a_lone_file_is_replaced_along_with_its_vocabulary(tmp_path):
+    for names in (NAMES, Vocabulary(("dog",), ("on",))):
+        write_jsonl(tmp_path / "graphs.jsonl", [], names)
+        assert Vocabulary.load(tmp_path / "vocabulary.json") == names
+
+
+def test_a_first_vocabulary_beside_other_files_is_announced(tmp_path, caplog):
+    read(tmp_path, LINE)
+    write_jsonl(tmp_path / "new.jsonl", [], NAMES)
+    assert "also applies to graphs.jsonl" in caplog.text
