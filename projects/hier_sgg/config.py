@@ -61,6 +61,8 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     # Off, the relation head classifies and refines the RPN's proposals itself.
     model.FROZEN_DETECTOR = False
 
+    model.RPN.NMS_THRESH_TEST = 0.0  # At inference; 0 keeps NMS_THRESH.
+
     model.BACKBONE.FROZEN = False
     # Disk space for a frozen backbone's output on training images; 0 turns the cache off.
     model.BACKBONE.CACHE_GIB = 8.0

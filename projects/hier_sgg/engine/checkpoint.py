@@ -1,5 +1,6 @@
 """Checkpoints that survive being killed, and an output folder that loses nothing."""
 
+import io
 import logging
 from itertools import count
 from pathlib import Path
@@ -29,10 +30,11 @@ class AtomicCheckpointer(Checkpointer):
         if not self.save_to_disk:
             return
         state = {key: part.state_dict() for key, part in self.checkpointables.items()}
-        with atomic_write(Path(self.save_dir, f"{name}.pth")) as temporary:
-            with temporary.open("wb") as file:  # So that a full disk is an OSError.
-                torch.save({"model": self.model.state_dict(), **state, **kwargs}, file)
-        self.tag_last_checkpoint(f"{name}.pth")
+        data, path = io.BytesIO(), Path(self.save_dir, f"{name}.pth")
+        torch.save({"model": self.model.state_dict(), **state, **kwargs}, data)
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(data.getbuffer())  # torch's writer hides a full disk.
+        self.tag_last_checkpoint(path.name)
 
     def tag_last_checkpoint(self, last_filename_basename: str) -> None:
         with atomic_write(Path(self.save_dir, "last_checkpoint")) as temporary:

@@ -54,7 +54,7 @@ def save_model(
 
 
 def read_model_info(path: StrPath) -> ModelInfo:
-    """Read the metadata. In its config, MODEL.WEIGHTS is `path` and the device is this machine's."""
+    """Read the metadata. Its config has `path` as MODEL.WEIGHTS, and this machine's device."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}

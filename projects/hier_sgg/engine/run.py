@@ -18,7 +18,7 @@ from .calibration import calibrate
 from .checkpoint import BEST_MODEL, FINAL_MODEL, RUN_FILES, TEST_FILES, set_aside
 from .hooks import Results
 from .model_file import read_model_info, save_model
-from .testing import test
+from .testing import score_test_sets
 from .trainer import Trainer
 from .weights import Weights
 
@@ -50,7 +50,7 @@ def train(cfg: CfgNode, resume: bool = False) -> dict[str, Results]:
         calibration = calibrate(cfg, model, trainer.splits.val)
         if comm.is_main_process():
             save_model(folder / FINAL_MODEL, model, cfg, calibration, validation)
-        results = test(cfg, model, trainer.splits.train)
+        results = score_test_sets(cfg, model, trainer.splits.train)
     if comm.is_main_process():
         print(f"Model:        {folder / FINAL_MODEL}")
     return results
@@ -86,7 +86,7 @@ def evaluate(cfg: CfgNode) -> dict[str, Results]:
     if comm.is_main_process():
         set_aside(folder, TEST_FILES)
     comm.synchronize()
-    return test(cfg, model, seen)
+    return score_test_sets(cfg, model, seen)
 
 
 @contextmanager

@@ -23,7 +23,9 @@ from .trainer import Trainer
 _HEADLINES = ("R", "mR", "PredDet", "PhrDet", "SGGen")
 
 
-def test(cfg: CfgNode, model: nn.Module, train: Dataset | None = None) -> dict[str, Results]:
+def score_test_sets(
+    cfg: CfgNode, model: nn.Module, train: Dataset | None = None
+) -> dict[str, Results]:
     """The figures of each test set. `train` adds zero-shot recall."""
     results = {}
     for number, name in enumerate(cfg.DATASETS.TEST, 1):

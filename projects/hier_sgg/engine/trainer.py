@@ -176,11 +176,12 @@ class Trainer(DefaultTrainer):
 
     def _batches(self) -> Iterator[list[dict[str, Any]]]:
         """Starts at the first step, when `start_iter` is known, and seeds each step's sampling."""
-        for self._batch in build_train_loader(self.cfg, self.splits.train, self.start_iter):
-            self.skipped.update(name for inputs in self._batch for name in inputs["skipped"])
+        for batch in build_train_loader(self.cfg, self.splits.train, self.start_iter):
+            self.skipped.update(name for inputs in batch for name in inputs["skipped"])
             seeds = np.random.SeedSequence([self.cfg.SEED, self.iter, comm.get_rank()])
             torch.manual_seed(int(seeds.generate_state(1)[0]))
-            yield self._batch
+            self._batch = batch
+            yield batch
 
 
 def _refuse_unsupported(cfg: CfgNode) -> None:

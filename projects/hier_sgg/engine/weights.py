@@ -27,8 +27,8 @@ _ADMITTED = {
     "numpy.core.numeric._frombuffer",
 }
 # Parts of the names of the tensors whose rows stand for classes, or for predicates.
-_BY_CLASS = (".box_predictor.", ".predictor.", ".embedding.", ".by_class.")
-_BY_PREDICATE = (".classifier.", ".cues.bias.", ".by_predicate.")
+_BY_CLASS = (".box_predictor.", ".predictor.", ".embedding.", ".by_class")
+_BY_PREDICATE = (".classifier.", ".cues.bias.", ".by_class_and_predicate.")
 
 
 class _ArrayUnpickler(pickle.Unpickler):

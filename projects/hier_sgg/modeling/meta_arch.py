@@ -46,6 +46,7 @@ class SceneGraphRCNN(nn.Module):
         proposal_generator: for SGDet.
         roi_heads: Faster R-CNN's second stage, if the objects are to come from it.
         relation_head: None for a model that only detects.
+        rpn_nms: the RPN's NMS threshold while it is trained, and at inference.
         frozen: the parts that are not trained.
         cache_bytes: disk space for a frozen backbone's output on training images.
     """
@@ -66,6 +67,7 @@ class SceneGraphRCNN(nn.Module):
         pixel_mean: Sequence[float],
         pixel_std: Sequence[float],
         precision: str = "auto",
+        rpn_nms: tuple[float, float] = (0.7, 0.7),
         frozen: Sequence[str] = (),
         cache_bytes: float = 0,
     ) -> None:
@@ -77,6 +79,7 @@ class SceneGraphRCNN(nn.Module):
         self.relation_head, self.num_predicates = relation_head, num_predicates
         self.register_buffer("pixel_mean", torch.tensor(pixel_mean).view(-1, 1, 1), False)
         self.register_buffer("pixel_std", torch.tensor(pixel_std).view(-1, 1, 1), False)
+        self.rpn_nms = rpn_nms
         self.frozen = [name for name in frozen if getattr(self, name) is not None]
         for name in self.frozen:
             getattr(self, name).requires_grad_(False)
@@ -110,6 +113,7 @@ class SceneGraphRCNN(nn.Module):
             "pixel_mean": getattr(backbone, "pixel_mean", model.PIXEL_MEAN),
             "pixel_std": getattr(backbone, "pixel_std", model.PIXEL_STD),
             "precision": model.PRECISION,
+            "rpn_nms": (model.RPN.NMS_THRESH, model.RPN.NMS_THRESH_TEST or model.RPN.NMS_THRESH),
             "frozen": frozen,
             "cache_bytes": model.BACKBONE.CACHE_GIB * 2**30 if repeats else 0,
         }
@@ -208,11 +212,12 @@ class SceneGraphRCNN(nn.Module):
         self, pixels: list[Tensor], features: Features, truth: list[Instances] | None
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         """Proposals or detections, and their losses. In bfloat16 their scores would tie."""
-        assert self.proposal_generator is not None
+        rpn: Any = self.proposal_generator
+        rpn.nms_thresh = self.rpn_nms[0 if rpn.training else 1]
         images = ImageList(None, [tuple(image.shape[1:]) for image in pixels])  # Sizes suffice.
         with full_precision(self.device):
             features = {name: maps.float() for name, maps in features.items()}
-            found, losses = self.proposal_generator(images, features, truth)
+            found, losses = rpn(images, features, truth)
             if self.roi_heads is not None:
                 found, more = self.roi_heads(images, features, found, truth)
                 losses |= more

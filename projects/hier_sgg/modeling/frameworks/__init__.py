@@ -10,12 +10,22 @@ from .base import (
     build_framework,
 )
 from .fnet import FNet
+from .frequency import Frequency
+from .graph_rcnn import GraphRCNN
+from .isgg import ISGG
+from .motifs import Motifs
+from .msdn import MSDN
 
 __all__ = [
     "FRAMEWORK_REGISTRY",
+    "ISGG",
+    "MSDN",
     "Branch",
     "FNet",
     "Framework",
+    "Frequency",
+    "GraphRCNN",
+    "Motifs",
     "ObjectPredictor",
     "Outputs",
     "Reasoning",

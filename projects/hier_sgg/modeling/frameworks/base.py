@@ -61,7 +61,7 @@ class Branch(nn.Module):
     """Message passing and the predicate classifier, for one level of the hierarchy."""
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
-        """`objects` is the encoder's (N, D) output and `regions` are (M, L, D) maps, both signed."""
+        """Reason over the encoder's (N, D) `objects` and (M, L, D) `regions`, both signed."""
         raise NotImplementedError
 
 
@@ -106,7 +106,7 @@ class Framework(nn.Module):
             head.SAMPLER.FOREGROUND_PAIRS_ONLY,
             head.SELF_PAIRS,
         )
-        return {"pair_sampler": pair_sampler, "pooled_size": pooled_size}
+        return {"pair_sampler": pair_sampler, "pooled_size": pooled_size, "norm": head.OBJECT_NORM}
 
     def build_branch(self, region_shape: tuple[int, int], outputs: Outputs) -> Branch:
         """A branch with weights of its own, for regions of shape (L, D)."""
@@ -125,6 +125,11 @@ class Framework(nn.Module):
     def regions_of(self, objects: Objects, pairs: Tensor) -> Regions:
         """The regions for one image's (P, 2) pairs."""
         return Regions.around(objects.boxes, pairs)
+
+
+def settings_of(cfg: CfgNode, section: str) -> dict[str, Any]:
+    """A framework's own section of the head's config, as keyword arguments."""
+    return {key.lower(): value for key, value in cfg.MODEL.ROI_RELATION_HEAD[section].items()}
 
 
 def build_framework(cfg: CfgNode, pooled_size: int) -> Framework:

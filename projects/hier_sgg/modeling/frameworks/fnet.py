@@ -12,7 +12,15 @@ from ..layers import Classifier, Linear, two_layers
 from ..objects import Objects
 from ..pair_graph import PairGraph, Regions
 from ..pairs import PairSampler
-from .base import FRAMEWORK_REGISTRY, Branch, Framework, ObjectPredictor, Outputs, Reasoning
+from .base import (
+    FRAMEWORK_REGISTRY,
+    Branch,
+    Framework,
+    ObjectPredictor,
+    Outputs,
+    Reasoning,
+    settings_of,
+)
 from .object_attention import DuplicateRemoval, ObjectAttention
 from .subgraphs import subgraphs
 
@@ -145,10 +153,8 @@ class FNet(Framework):
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
-        head = cfg.MODEL.ROI_RELATION_HEAD
-        own = {key.lower(): value for key, value in head.FNET.items()}
-        shared = super().from_config(cfg, pooled_size)
-        return {**shared, **own, "dim": head.CHANNELS, "norm": head.OBJECT_NORM}
+        own = settings_of(cfg, "FNET") | {"dim": cfg.MODEL.ROI_RELATION_HEAD.CHANNELS}
+        return super().from_config(cfg, pooled_size) | own
 
     def regions_of(self, objects: Objects, pairs: Tensor) -> Regions:
         return subgraphs(objects.boxes, objects.scores, pairs, self.subgraph_iou)

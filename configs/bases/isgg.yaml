@@ -1,0 +1,8 @@
+# ISGG's sampling, losses and testing, to lay over a data set's base.
+MODEL:
+  RPN: {NMS_THRESH_TEST: 0.3, POST_NMS_TOPK_TEST: 50}
+  ROI_RELATION_HEAD:
+    FRAMEWORK: ISGG
+    SELF_PAIRS: false
+    SAMPLER: {OBJECTS: 128, PAIRS: 256, FOREGROUND_PAIRS_ONLY: true}
+    LOSS: {CLASS_WEIGHT_POWER: 0.0, BOX_WEIGHT: 1.0, BOX_BETA: 0.0}

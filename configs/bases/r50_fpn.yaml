@@ -1,0 +1,22 @@
+# Detectron2's Faster R-CNN R50-FPN, whose model zoo weights load into it.
+INPUT:
+  FORMAT: BGR
+  MIN_SIZE_TRAIN: [600]
+  MIN_SIZE_TEST: 600
+  MAX_SIZE_TRAIN: 1000
+  MAX_SIZE_TEST: 1000
+MODEL:
+  BACKBONE: {NAME: build_resnet_fpn_backbone}
+  RESNETS: {OUT_FEATURES: [res2, res3, res4, res5]}
+  FPN: {IN_FEATURES: [res2, res3, res4, res5]}
+  ANCHOR_GENERATOR: {SIZES: [[32], [64], [128], [256], [512]]}
+  RPN:
+    IN_FEATURES: [p2, p3, p4, p5, p6]
+    PRE_NMS_TOPK_TRAIN: 2000
+    PRE_NMS_TOPK_TEST: 1000
+    POST_NMS_TOPK_TRAIN: 1000
+  ROI_HEADS: {NAME: StandardROIHeads, IN_FEATURES: [p2, p3, p4, p5], SCORE_THRESH_TEST: 0.01}
+  ROI_BOX_HEAD: {NAME: FastRCNNConvFCHead, NUM_FC: 2, POOLER_RESOLUTION: 7}
+  ROI_RELATION_HEAD: {IN_FEATURES: [p2, p3, p4, p5]}
+TEST:
+  DETECTIONS_PER_IMAGE: 80
