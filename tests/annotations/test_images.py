@@ -34,6 +34,11 @@ def test_images_come_upright(orientation, suffix, tmp_path):
         assert image_size(path, size) == expected.shape[1::-1]
 
 
+def test_damaged_exif_does_not_spoil_an_image(tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "a.png", exif=b"Exif\0\0 not a TIFF header")
+    assert np.array_equal(read_image(tmp_path / "a.png"), PIXELS)
+
+
 def test_an_image_annotated_before_rotation_stays_as_stored(tmp_path):
     path = save_turned(tmp_path / "a.jpg", 6)
     assert np.array_equal(np.rot90(read_image(path, (30, 20)), -1), read_image(path))

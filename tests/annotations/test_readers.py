@@ -1,5 +1,6 @@
 import codecs
 import json
+import re
 from dataclasses import replace
 
 import h5py
@@ -89,6 +90,8 @@ def test_messages_name_the_file_the_record_and_the_cause(tmp_path):
     path.write_text(json.dumps(images)[:-40])
     with pytest.raises(InputError, match=r"train\.json: .*truncated"):
         open_dataset(path)
+    with pytest.raises(InputError, match=r'malformed.*near .*"width": NaN'):
+        open_dataset(dump(path, [{**images[0], "width": float("nan")}]))
     path.write_text(json.dumps(images), encoding="utf-16")
     with pytest.raises(InputError, match="save it as UTF-8"):
         open_dataset(path)
@@ -103,6 +106,15 @@ def test_messages_name_the_file_the_record_and_the_cause(tmp_path):
 def test_json_lines_are_known_under_another_suffix(tmp_path):
     path = mini.write_jsonl(tmp_path, scenes := make_scenes(3))
     assert_holds(open_dataset(path.rename(path.with_suffix(".json"))), scenes)
+
+
+def test_labels_match_however_their_text_is_stored(tmp_path):
+    path = mini.write_fnet(tmp_path, scenes := make_scenes(2))
+    path.write_text(re.sub(r'"predicate": (\d)', r'"predicate": "\1"', path.read_text()))
+    assert_holds(open_dataset(path), scenes)
+    dump(tmp_path / "vocabulary.json", {"objects": ["caf\u00e9"], "predicates": []})
+    line = {"file_name": "a.jpg", "objects": [{"label": "cafe\u0301", "box": [0, 0, 1, 1]}]}
+    assert open_dataset(dump(tmp_path / "a.jsonl", line))[0].label_names == ["caf\u00e9"]
 
 
 def test_coco_background_goes_by_name_and_strays_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 """From any reader's records to a clean store: labels and ends are checked and numbered here."""
 
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping
@@ -42,11 +43,14 @@ class _Names:
             table = {label: name for label, name in table.items() if name != BACKGROUND}
             self.names = {name: i for i, name in enumerate(dict.fromkeys(table.values()))}
             self.index = {label: self.names[name] for label, name in table.items()}
+            self.as_text = {_as_text(label): index for label, index in self.index.items()}
         self.index[None] = -1
         self.hints = 20  # Each costs a pass over the names.
 
     def look_up(self, label: Any) -> int:
-        return self.index.get(label, _BAD) if self.fixed else self.index[label]
+        if not self.fixed or label in self.index:
+            return self.index[label]
+        return self.as_text.get(_as_text(label), _BAD)
 
     def hint(self, label: Any) -> str:
         self.hints -= 1
@@ -181,6 +185,11 @@ class _Collector:
             errors=sorted(ERRORS - self.annotations.tolerated),
         )
         return Store(header, columns)
+
+
+def _as_text(label: Any) -> str:
+    """The same for 3 and "3", and for an accent that is stored with its letter or after it."""
+    return unicodedata.normalize("NFC", str(label))
 
 
 def _column(content: bytes) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Finding image files, and decoding them as they really are."""
 
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
@@ -18,6 +19,16 @@ MAX_PIXELS = 256_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 # Pillow knows more, but hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF")
+# By EXIF orientation. From 5 on, they swap width and height.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # Pillow's own limit refuses the photos of a 200-megapixel phone.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -62,17 +73,14 @@ def read_image(path: StrPath, size: Size | None = None) -> np.ndarray:
             nothing is resized. Either way, the record's boxes are pixels of the returned array.
     """
     with _opened(path) as image:
-        if not _annotated_as_stored(image, size):
-            ImageOps.exif_transpose(image, in_place=True)
-        return np.array(_to_rgb(image))
+        turn, rgb = _TURNS.get(_orientation(image, size)), _to_rgb(image)
+        return np.array(rgb if turn is None else rgb.transpose(turn))
 
 
 def image_size(path: StrPath, size: Size | None = None) -> Size:
     """The (width, height) of what `read_image(path, size)` returns, from the file's header."""
     with _opened(path) as image:
-        if _lies_on_its_side(image) and not _annotated_as_stored(image, size):
-            return image.height, image.width
-        return image.size
+        return (image.height, image.width) if _orientation(image, size) >= 5 else image.size
 
 
 @contextmanager
@@ -89,13 +97,18 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
         raise UnreadableImage(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _lies_on_its_side(image: Image.Image) -> bool:
-    # Pillow turns a TIFF upright by itself.
-    return image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-
-
-def _annotated_as_stored(image: Image.Image, size: Size | None) -> bool:
-    return size == image.size and image.width != image.height and _lies_on_its_side(image)
+def _orientation(image: Image.Image, size: Size | None) -> int:
+    """The EXIF orientation to apply; 1 is none."""
+    if image.format == "TIFF":  # Pillow turns these upright by itself.
+        return 1
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # Damaged metadata does not spoil the pixels.
+        return 1
+    if orientation not in _TURNS:
+        return 1
+    annotated_as_stored = orientation >= 5 and size == image.size and image.width != image.height
+    return 1 if annotated_as_stored else orientation
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

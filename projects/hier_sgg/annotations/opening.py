@@ -3,7 +3,6 @@
 import logging
 import os
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 from hier_sgg.errors import InputError, did_you_mean
@@ -99,7 +98,8 @@ def _locate(source: str, images: tuple[Path, ...]) -> _Location:
         path, split = locate_standard(source)
         return _Location(_absolute(path), split, images)
     if source.startswith("shapes_") and not os.path.exists(source):
-        scenes = import_module(f"{__package__}.scenes")
+        from . import scenes
+
         if source in scenes.SCENE_SETS:
             return _Location(_absolute(scenes.ensure_scenes(source)), None, images)
     path, split = _absolute(source), None

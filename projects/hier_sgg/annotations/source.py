@@ -4,6 +4,7 @@ any of it has changed."""
 import codecs
 import mmap
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -74,14 +75,17 @@ class Source:
         shape: Any = dict[str, msgspec.Raw] | list[msgspec.Raw]
         return self.decode(shape)
 
-    def decode(self, shape: type[T], raw: msgspec.Raw | None = None, where: str = "") -> T:
+    def decode(self, shape: type[T], raw: msgspec.Raw | bytes | None = None, where: str = "") -> T:
         """The whole file, or one part of it."""
+        text = self.content if raw is None else memoryview(raw)
         try:
-            return msgspec.json.decode(
-                self.content if raw is None else raw, type=shape, strict=False
-            )
+            return msgspec.json.decode(text, type=shape, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"{self.path}{where and ', '}{where}: {error}") from None
+            message = f"{self.path}{where and ', '}{where}: {error}"
+            if byte := re.search(r"\(byte (\d+)\)$", message):
+                near = text[max(0, int(byte[1]) - 40) : int(byte[1]) + 15]
+                message += f", near {str(near, 'utf-8', 'replace')!r}"
+            raise InputError(message) from None
 
     def items(self, shape: type[T]) -> Iterator[tuple[str, T]]:
         """Each key of a top-level object, with its value."""

@@ -29,9 +29,8 @@ class Category(msgspec.Struct):
     name: str
 
 
-class Object(msgspec.Struct, omit_defaults=True, gc=False):
+class _Object(msgspec.Struct, gc=False):
     id: Id
-    image_id: Id
     category_id: Id
     bbox: Box
     score: float = 1.0
@@ -48,23 +47,43 @@ class Relation(msgspec.Struct, omit_defaults=True, gc=False):
     parent_score: float | None = None
 
 
-class File(msgspec.Struct):
+class _Owned(msgspec.Struct, gc=False):
+    image_id: Id
+
+
+class _File(msgspec.Struct):
+    """The two long lists are decoded image by image, which halves the memory."""
+
     images: list[Image]
-    annotations: list[Object]
+    annotations: list[msgspec.Raw]
     categories: list[Category]
     rel_categories: list[Category | str] = []
-    rel_annotations: list[Relation] | None = None
+    rel_annotations: list[msgspec.Raw] | None = None
 
 
 def read(source: Source) -> Annotations:
-    file = source.decode(File)
+    file = source.decode(_File)
     images = {image.id: image for image in file.images}
     if len(images) < len(file.images):
         twice = next(image for image in file.images if images[image.id] is not image)
         raise InputError(f"{source.path}: more than one image has the id {twice.id!r}")
-    objects, stray_objects = _by_image(file.annotations, images, "annotations")
-    relations, stray_relations = _by_image(file.rel_annotations or [], images, "rel_annotations")
-    records = (_record(image, objects[image.id], relations[image.id]) for image in file.images)
+    objects, stray_objects = _by_image(source, file.annotations, images, "annotations")
+    relations, stray_relations = _by_image(
+        source, file.rel_annotations or [], images, "rel_annotations"
+    )
+
+    def decode(shape: Any, key: str, groups: dict[Id, list[msgspec.Raw]], image: Image) -> Any:
+        text = b"[%b]" % b",".join(groups.pop(image.id, ()))
+        return source.decode(shape, text, f"the {key} of image id {image.id} ({image.file_name})")
+
+    records = (
+        _record(
+            image,
+            decode(list[_Object], "annotations", objects, image),
+            decode(list[Relation], "rel_annotations", relations, image),
+        )
+        for image in images.values()
+    )
     annotations = Annotations(
         records,
         _table(file.categories),
@@ -85,19 +104,19 @@ def _table(categories: Sequence[Category | str]) -> dict[Id, str]:
 
 
 def _by_image(
-    items: Sequence[Any], images: dict[Id, Image], key: str
-) -> tuple[dict[Id, list[Any]], list[Problem]]:
+    source: Source, items: list[msgspec.Raw], images: dict[Id, Image], key: str
+) -> tuple[dict[Id, list[msgspec.Raw]], list[Problem]]:
     groups, strays = defaultdict(list), []
     for position, item in enumerate(items):
-        if item.image_id in images:
-            groups[item.image_id].append(item)
+        where = f"{key}[{position}]"
+        if (owner := source.decode(_Owned, item, where).image_id) in images:
+            groups[owner].append(item)
         else:
-            cause = f"no image has the id {item.image_id!r}"
-            strays.append(Problem(Kind.BAD_INDEX, f"{key}[{position}]", cause))
+            strays.append(Problem(Kind.BAD_INDEX, where, f"no image has the id {owner!r}"))
     return groups, strays
 
 
-def _record(image: Image, objects: list[Object], relations: list[Relation]) -> Record:
+def _record(image: Image, objects: list[_Object], relations: list[Relation]) -> Record:
     return Record(
         image.file_name,
         image.width,
