@@ -123,6 +123,12 @@ def test_resized_predictions_are_not_silent(evaluate, caplog):
     assert "another size than in the ground truth ('a.jpg')" in caplog.text
 
 
+def test_a_misspelt_zero_shot_list_is_not_silent(evaluate, tmp_path, caplog):
+    (tmp_path / "new.json").write_text('[["man", "ride", "horse"], ["man", "Wear", "hat"]]')
+    assert evaluate([A], "--zero-shot", "new.json", "--json")["zero_shot_relations"] == 2
+    assert "zero-shot list, such as 'Wear'" in caplog.text
+
+
 def test_frames_of_a_video_are_separate_images(evaluate):
     frames = [replace(TRUTHS[0], frame=frame) for frame in (0, 5)]
     write_jsonl("data/truth.jsonl", frames, VOCABULARY)

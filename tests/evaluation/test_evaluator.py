@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -104,7 +105,7 @@ def worker(rank, folder, shares):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_two_processes_give_exactly_the_result_of_one(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     # An uneven split, one that is padded with a repeat, and one with an idle main process.
     shares = [([0, 1, 2], [3, 4]), ([0, 2, 4], [1, 3, 0]), ([], [4, 3, 2, 1, 0])]
     torch.multiprocessing.start_processes(worker, (tmp_path, shares), nprocs=2, start_method="fork")
@@ -142,6 +143,14 @@ def test_predcls_passes_on_classes_that_the_model_lacks(tmp_path):
     results = run([truth], [candidates], vocabulary=model, task="predcls", output_dir=tmp_path)
     assert results["vg150"]["R@20"] == 100
     assert next(read_jsonl(tmp_path / "predictions.jsonl")).label_names == ["man", "hat"]
+
+
+def test_the_ground_truth_may_be_a_path(tmp_path):
+    truths, candidates = random_images(SEED, 5)
+    write_jsonl(tmp_path / "truth.jsonl", truths, VOCABULARY)
+    evaluator = SceneGraphEvaluator(str(tmp_path / "truth.jsonl"))
+    evaluator.process([{"image_id": image} for image in range(5)], list(map(as_output, candidates)))
+    assert evaluator.evaluate() == run(truths, candidates)
 
 
 def test_a_diverged_model_is_named():

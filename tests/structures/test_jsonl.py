@@ -47,8 +47,9 @@ def test_every_field_survives_the_round_trip_exactly(tmp_path):
     assert (stepped["predicate"], stepped["level"]) == ("beside", "parent")
 
 
-def test_bom_crlf_and_blank_lines_change_nothing(tmp_path):
-    graphs = read(tmp_path, f"\ufeff{LINE}\r\n\r\n \r\n{LINE}")
+def test_bom_crlf_blank_lines_and_float_indices_change_nothing(tmp_path):
+    floats = LINE.replace('"object": 1', '"object": 1.0')
+    graphs = read(tmp_path, f"\ufeff{LINE}\r\n\r\n \r\n{floats}")
     assert [json.loads(jsonl.to_json(graph)) for graph in graphs] == [json.loads(LINE)] * 2
 
 
@@ -65,7 +66,9 @@ def test_new_names_follow_those_of_the_vocabulary_file(tmp_path):
         ('"object": 1', '"object": 2', "relation 0's object index 2 is out of range"),
         ('"subject": 0', '"subject": -1', "relation 0's subject index -1 is out of range"),
         ('"subject": 0', f'"subject": {10**19}', "out of range"),
+        ('"object": 1', '"object": 0.5', "Expected `int`"),
         ("0.5", "NaN", "is NaN"),
+        ("0.5", '"nan"', "relation 0's score is nan"),
         ("70", "-Infinity", "is Infinity"),
         ("70", "1e39", "out of range"),
         ("0.5", "null", r"null.*relations\[0\].score"),

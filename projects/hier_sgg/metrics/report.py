@@ -61,7 +61,7 @@ def write_report(
         ),
         _figures(bootstrap),
         tag("h2", "Where misses come from"),
-        _note(f"Every true relation, by what became of it in {main}."),
+        _note(f"Every true relation, by what became of it in {main}. Shares are pooled."),
         _outcomes(results, runs, k),
         tag("h2", "Recall by predicate"),
         _note(f"{main} of each predicate; the line is its interval.{_cut(results[0], MAX_BARS)}"),

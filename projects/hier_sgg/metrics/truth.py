@@ -56,7 +56,15 @@ class GroundTruth:
             self.frequencies = np.append(counts, 0)[self.vocabulary.indices_in(train.vocabulary)[1]]
             self.frequencies_from = "the training set"
         if zero_shot is not None:
-            self.zero_shot = _among(dataset, zero_shot)
+            listed = list(zero_shot)
+            self.zero_shot = _among(dataset, listed)
+            strange = {name for s, _, o in listed for name in (s, o)} - set(self.vocabulary.objects)
+            strange |= {name for _, name, _ in listed} - set(self.vocabulary.predicates)
+            if strange:
+                logger.warning(
+                    f"warning: the ground truth lacks {len(strange)} of the names in the zero-shot "
+                    f"list, such as {min(strange)!r}"
+                )
 
         self.parents: tuple[str, ...] = ()
         self.parent_index = np.zeros(0, np.int64)

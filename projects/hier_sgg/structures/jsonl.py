@@ -53,7 +53,7 @@ class ImageRecord(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 
 def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
     """Yield (line number, record), with the types checked and nothing else."""
-    decoder = msgspec.json.Decoder(ImageRecord)
+    decoder = msgspec.json.Decoder(ImageRecord, strict=False)  # NumPy users write index 1 as 1.0.
     # Bytes that are not UTF-8 are let through to the decoder, so that their line can be named.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
