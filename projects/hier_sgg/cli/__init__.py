@@ -19,6 +19,7 @@ COMMANDS = {
     "visualize": "draw ground truth or saved predictions",
     "data": "check or convert a data set",
     "hierarchy": "build or show a predicate hierarchy",
+    "reason": "train a Hierarchical Relation Network on questions about a table",
 }
 
 

@@ -1,0 +1,94 @@
+"""Training and testing a network on a table's questions."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from hier_sgg.reasoning.adam import Adam
+from hier_sgg.reasoning.models import MODELS, Reasoner
+from hier_sgg.reasoning.questions import Questions
+from hier_sgg.reasoning.table import Table
+
+BATCH, TASK_EPOCHS = 64, 60
+PAPER_RATE, PEAK_RATE = 0.0005, 0.005
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the paper's."""
+
+    model: str = "uchrn"
+    """A key of MODELS."""
+    epochs: int = 30
+    categories: int = 8
+    focus: bool = False
+    """See `Reasoner`. The task model always has it."""
+    anneal: bool = False
+    """Warm up to PEAK_RATE and fall to 0, in place of PAPER_RATE. The task model always does."""
+    seed: int = 0
+
+    @property
+    def anneals(self) -> bool:
+        return self.anneal or self.model == "task"
+
+    def rate(self, progress: float) -> float:
+        """The learning rate, as `progress` goes from 0 to 1."""
+        if not self.anneals:
+            return PAPER_RATE
+        return PEAK_RATE * min(10 * progress, (1 + math.cos(math.pi * progress)) / 2)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The state of a run after an epoch. Times count from its start, and include categorizing."""
+
+    model: Reasoner
+    number: int
+    loss: float
+    seconds: float
+    cpu_seconds: float
+
+
+def train(table: Table, questions: Questions, recipe: Recipe) -> Iterator[Epoch]:
+    """Train on the CPU, and yield after each epoch. The clocks stop while the caller works."""
+    spent, start = np.zeros(2), _clocks()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.seed)
+        model = MODELS[recipe.model](table, recipe.categories, recipe.focus)
+        model.fit_categorizer()
+    examples = [*model.prepare(questions), torch.tensor(questions.answers)]
+    adam = Adam(model.parameters())
+    shuffler = torch.Generator().manual_seed(recipe.seed)
+    batches = math.ceil(len(questions) / BATCH)
+    for epoch in range(recipe.epochs):
+        order = torch.randperm(len(questions), generator=shuffler)
+        shuffled = zip(*(tensor[order].split(BATCH) for tensor in examples), strict=True)
+        total = 0.0
+        for step, (*inputs, answers) in enumerate(shuffled, epoch * batches):
+            loss = F.cross_entropy(model(*inputs), answers)
+            adam.step(loss, recipe.rate((step + 0.5) / (recipe.epochs * batches)))
+            total += loss.item()
+        spent += _clocks() - start
+        yield Epoch(model, epoch + 1, total / batches, *spent.tolist())
+        start = _clocks()
+
+
+@torch.no_grad()
+def predict(model: Reasoner, questions: Questions) -> np.ndarray:
+    """(Q,) indices into ANSWERS."""
+    logits = [model(*model.prepare(part)) for part in questions.batches(256)]
+    return torch.cat(logits).argmax(1).numpy()
+
+
+def accuracy(model: Reasoner, questions: Questions) -> float:
+    """The percentage of right answers."""
+    return 100 * float(np.mean(predict(model, questions) == questions.answers))
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
