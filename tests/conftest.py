@@ -1,7 +1,11 @@
 import os
+from itertools import chain
 from pathlib import Path
 
 import pytest
+
+from hier_sgg.annotations.scenes import write_scenes
+from hier_sgg.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -19,4 +23,29 @@ def real_data():
     folder = Path(os.environ.get("HIER_SGG_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("needs real data: set HIER_SGG_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Paths of small "train" and "test" sets of drawn scenes."""
+    root = tmp_path_factory.mktemp("scenes")
+    return {name: str(write_scenes(root / name, name, n)) for name, n in [("train", 100), ("test", 8)]}
+
+
+@pytest.fixture(scope="session")
+def trained_run(scenes, tmp_path_factory):
+    """The output folder of a short SGDet run of the quickstart."""
+    folder = tmp_path_factory.mktemp("run")
+    settings = {
+        "DATASETS.TRAIN": scenes["train"],
+        "DATASETS.TEST": scenes["test"],
+        "SOLVER.MAX_ITER": "160",
+        "SOLVER.IMS_PER_BATCH": "2",
+        "TEST.EVAL_PERIOD": "80",
+        "TEST.NUM_PICTURES": "3",
+        "MODEL.DEVICE": "cpu",
+        "OUTPUT_DIR": str(folder),
+    }
+    assert main(["train", "--config-file", "quickstart.yaml", *chain(*settings.items())]) == 0
     return folder

@@ -16,6 +16,7 @@ _HOMES = {
     "Vocabulary": "structures",
     "add_hier_sgg_config": "config",
     "configure_from_data": "data",
+    "load_config": "config",
 }
 __all__ = list(_HOMES)
 

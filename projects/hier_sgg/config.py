@@ -22,6 +22,8 @@ except ModuleNotFoundError as error:
         "checkout, or install Detectron2 first: conda install -c conda-forge detectron2"
     ) from error
 
+LAYOUT_STRIDE = 16  # Canvas pixels to a cell of the layout backbone's map.
+
 PathManager.set_logging(False)  # Its telemetry prints a traceback on the first file access.
 warnings.filterwarnings("ignore", "torch.meshgrid")  # From Detectron2's anchors, on every run.
 
@@ -73,6 +75,10 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     model.TIMM.OUT_INDICES = (4,)  # timm's feature indices; index i is the feature "stage{i}".
     model.TIMM.IMAGE_SIZE = 0  # For models of one input size, such as ViT; 0 keeps their own.
 
+    model.LAYOUT = CfgNode()  # For "build_layout_backbone", which reads boxes instead of pixels.
+    model.LAYOUT.CHANNELS = 32
+    model.LAYOUT.GRID = 24  # Cells along the longer side. Its feature is "layout".
+
     model.HIERARCHY = CfgNode()
     model.HIERARCHY.FILE = ""  # A hierarchy file or a shipped name; else it is built from TRAIN.
     model.HIERARCHY.METHOD = "keyword"
@@ -119,6 +125,16 @@ def _relation_head_config() -> CfgNode:
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
     head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.
+
+    # What the whole image says about each object, by a Relation Network over all objects ("rn")
+    # or over categories of them ("supervised", "kmeans" or "soft"), or "none".
+    head.CONTEXT = CfgNode()
+    head.CONTEXT.KIND = "none"
+    head.CONTEXT.CATEGORIES = 8  # For kmeans and soft. The supervised categories are the classes.
+    head.CONTEXT.CHANNELS = 64
+
+    head.FORM = "flat"
+    head.SIBLING_SMOOTHING = 0.0
 
     head.SAMPLER = CfgNode()  # Per training image.
     head.SAMPLER.OBJECTS = 256
@@ -178,6 +194,10 @@ def _relation_head_config() -> CfgNode:
     return head
 
 
+def reads_pixels(cfg: CfgNode) -> bool:
+    return cfg.MODEL.BACKBONE.NAME != "build_layout_backbone"
+
+
 def one_of(key: str, value: Any, choices: Sequence[Any]) -> Any:
     """Return `value`, or refuse it in the name of the setting `key`."""
     if value not in choices:
@@ -228,7 +248,7 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
             node[name] = _as_type_of(defaults[key], value)
         except TypeError:
             kind = type(defaults[key]).__name__
-            raise InputError(f"{source}: {key} takes a {kind}, not {value!r}") from None
+            raise InputError(f"{source}: {key} must be of type {kind}, not {value!r}") from None
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -40,7 +40,7 @@ def run(truths, candidates, images=None, vocabulary=None, **settings):
     evaluator = SceneGraphEvaluator(dataset, vocabulary, **settings)
     evaluator.reset()
     for image in range(len(truths)) if images is None else images:
-        evaluator.process([{"image_id": image}], [as_output(candidates[image])])
+        evaluator.process([{"index": image}], [as_output(candidates[image])])
     return evaluator.evaluate()
 
 
@@ -125,7 +125,7 @@ def test_an_unreadable_image_is_missed_and_reset_forgets():
     evaluator = SceneGraphEvaluator(Dataset.from_graphs(truths, VOCABULARY))
     for unreadable in range(5):
         evaluator.reset()
-        inputs = [{"image_id": image, "unreadable": image == unreadable} for image in range(5)]
+        inputs = [{"index": image, "unreadable": image == unreadable} for image in range(5)]
         evaluator.process(
             inputs, [{} if i == unreadable else as_output(c) for i, c in enumerate(candidates)]
         )
@@ -149,7 +149,7 @@ def test_the_ground_truth_may_be_a_path(tmp_path):
     truths, candidates = random_images(SEED, 5)
     write_jsonl(tmp_path / "truth.jsonl", truths, VOCABULARY)
     evaluator = SceneGraphEvaluator(str(tmp_path / "truth.jsonl"))
-    evaluator.process([{"image_id": image} for image in range(5)], list(map(as_output, candidates)))
+    evaluator.process([{"index": image} for image in range(5)], list(map(as_output, candidates)))
     assert evaluator.evaluate() == run(truths, candidates)
 
 

@@ -73,7 +73,7 @@ def read_image(path: StrPath, size: Size | None = None) -> np.ndarray:
             nothing is resized. Either way, the record's boxes are pixels of the returned array.
     """
     with _opened(path) as image:
-        turn, rgb = _TURNS.get(_orientation(image, size)), _to_rgb(image)
+        turn, rgb = _TURNS.get(_orientation(image, size)), to_rgb(image)
         return np.array(rgb if turn is None else rgb.transpose(turn))
 
 
@@ -111,7 +111,8 @@ def _orientation(image: Image.Image, size: Size | None) -> int:
     return 1 if annotated_as_stored else orientation
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
+    """8-bit RGB from any mode, on white where it is transparent."""
     if image.mode[0] in "IF":  # Deep greyscale, which `convert` would clip at 255.
         grey = np.nan_to_num(np.asarray(image, np.float32))
         white = 65535 if image.mode != "F" or grey.max() > 255 else 255 if grey.max() > 1 else 1

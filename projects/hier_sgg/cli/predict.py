@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
     with JsonlWriter(predictions, predictor.vocabulary) as writer:
         for name, path, objects in track(jobs, "Predicting", console=Console(stderr=True)):
             try:
-                image = read_image(path, objects and objects.size)
+                wanted = predictor.reads_pixels or (path.exists() and not args.no_draw)
+                image = read_image(path, objects and objects.size) if wanted else None
             except UnreadableImage as error:
                 logger.error(f"error: {error}")
                 failures += 1

@@ -1,5 +1,6 @@
 """Loaders that read the shared store directly, and whose batches depend on the seed alone."""
 
+import os
 from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
@@ -43,6 +44,10 @@ class _Samples:
         return InputError(f"{len(skipped)} training images in a row are unreadable: {skipped[0]}…")
 
 
+def _workers(cfg: CfgNode) -> int:
+    return min(cfg.DATALOADER.NUM_WORKERS, os.cpu_count() or 1)
+
+
 def build_train_loader(
     cfg: CfgNode, dataset: Dataset, start_iter: int = 0
 ) -> Iterator[list[dict[str, Any]]]:
@@ -58,7 +63,7 @@ def build_train_loader(
         samples,
         batch_size // ranks,
         sampler=islice(keys, start_iter * batch_size // ranks, None),
-        num_workers=cfg.DATALOADER.NUM_WORKERS,
+        num_workers=_workers(cfg),
         collate_fn=list,
     ):
         for inputs in batch:
@@ -72,6 +77,6 @@ def build_test_loader(cfg: CfgNode, dataset: Dataset) -> DataLoader:
     return DataLoader(
         MapDataset(Records(dataset), SceneGraphMapper(cfg, False)),
         sampler=InferenceSampler(len(dataset)),
-        num_workers=cfg.DATALOADER.NUM_WORKERS,
+        num_workers=_workers(cfg),
         collate_fn=list,
     )

@@ -13,7 +13,7 @@ from detectron2.data.detection_utils import build_augmentation
 from detectron2.structures import Boxes, Instances
 
 from hier_sgg.annotations import UnreadableImage, read_image
-from hier_sgg.config import one_of
+from hier_sgg.config import LAYOUT_STRIDE, one_of, reads_pixels
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import mirrored_predicates
 from hier_sgg.structures import SceneGraph, Vocabulary
@@ -41,6 +41,8 @@ class SceneGraphMapper:
         vocabulary: the model's.
         augmentations: geometric ones move the boxes too. A horizontal flip swaps left and right
             predicates, and is not applied to an image with one that has no counterpart.
+        canvas: for a model that reads no pixels, the longer side of the blank image that stands
+            in for the photo. Where the photo's size is not known, it ends where the boxes do.
     """
 
     @configurable
@@ -51,8 +53,9 @@ class SceneGraphMapper:
         vocabulary: Vocabulary,
         augmentations: Sequence[T.Augmentation | T.Transform] = (),
         image_format: str = "RGB",
+        canvas: int | None = None,
     ) -> None:
-        self.is_train, self.vocabulary = is_train, vocabulary
+        self.is_train, self.vocabulary, self.canvas = is_train, vocabulary, canvas
         self.augmentations = T.AugmentationList(list(augmentations))
         self.image_format = one_of("INPUT.FORMAT", image_format, ("RGB", "BGR"))
         self.mirrored = mirrored_predicates(vocabulary.predicates)
@@ -62,6 +65,8 @@ class SceneGraphMapper:
         # Upside down, "on" would be false and nothing would be true in its place.
         one_of("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, ("horizontal", "none"))
         augmentations = build_augmentation(cfg, is_train)
+        if not reads_pixels(cfg):
+            augmentations = augmentations[1:]  # The canvas has its size already.
         if is_train and cfg.INPUT.CROP.ENABLED:
             augmentations.insert(0, T.RandomCrop(cfg.INPUT.CROP.TYPE, cfg.INPUT.CROP.SIZE))
         return {
@@ -69,13 +74,14 @@ class SceneGraphMapper:
             "vocabulary": vocabulary_of(cfg),
             "augmentations": augmentations,
             "image_format": cfg.INPUT.FORMAT,
+            "canvas": None if reads_pixels(cfg) else LAYOUT_STRIDE * cfg.MODEL.LAYOUT.GRID,
         }
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
         graph = record_to_graph(record, self.vocabulary)
         kept = {key: record[key] for key in ("file_name", "image_id", "index") if key in record}
         try:
-            image = read_image(record["file_name"], graph.size)
+            image = None if self.canvas else read_image(record["file_name"], graph.size)
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")
             width, height = graph.size or (1, 1)
@@ -83,11 +89,23 @@ class SceneGraphMapper:
             return None if self.is_train else missed
         return kept | self.prepare(image, graph)
 
-    def prepare(self, image: np.ndarray, graph: SceneGraph) -> dict[str, Any]:
+    def prepare(self, image: np.ndarray | None, graph: SceneGraph) -> dict[str, Any]:
         """The model's input for an (H, W, 3) RGB image and a graph in its pixels."""
-        height, width = image.shape[:2]
         graph = self._in_our_vocabulary(graph)
-        boxes = graph.boxes.clip(0, [width, height, width, height]).astype(np.float32)
+        if image is not None:
+            height, width = image.shape[:2]
+        else:
+            width, height = (
+                graph.size or np.ceil(graph.boxes[:, 2:].max(0, initial=1)).astype(int).tolist()
+            )
+        boxes = graph.boxes.clip(0, [width, height, width, height])
+        if self.canvas:
+            size = np.ceil(np.array([width, height]) * self.canvas / max(width, height)).astype(int)
+            image, boxes = (
+                np.zeros((*size[::-1], 3), np.uint8),
+                boxes * np.tile(size / (width, height), 2),
+            )
+        boxes = boxes.astype(np.float32)
         inputs = T.AugInput(image, boxes=boxes)
         transforms = self.augmentations(inputs)
         flips = sum(isinstance(step, T.HFlipTransform) for step in transforms.transforms)

@@ -1,5 +1,6 @@
 """The training and validation data of a config, and what the config learns from them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -14,6 +15,8 @@ from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import Vocabulary
 
 from .catalog import load_dataset
+
+logger = logging.getLogger(__name__)
 
 MAX_HELD_OUT = 1000
 
@@ -59,11 +62,22 @@ def configure_from_data(cfg: CfgNode) -> Splits:
     """
     splits = load_splits(cfg)
     for name in cfg.DATASETS.TEST:  # A mistake in it should not wait for the end of training.
-        load_dataset(name)
+        if not len(test := load_dataset(name)):
+            raise InputError(f"the test set {name} has no images")
+        if test.images == splits.train.images and (
+            shared := sum(
+                splits.train.index_of(test.file_name(i)) is not None for i in range(len(test))
+            )
+        ):
+            logger.warning(f"{shared} of the {len(test)} images of {name} are also trained on")
     train, settings = splits.train, cfg.MODEL.HIERARCHY
     objects, predicates = train.vocabulary.objects, train.vocabulary.predicates
     if not len(train.triplets()):
         raise InputError(f"DATASETS.TRAIN ({', '.join(cfg.DATASETS.TRAIN)}) has no relations")
+    if train.triplets()[:, 2].min() < 0:
+        raise InputError(
+            'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'
+        )
     if settings.FILE:
         hierarchy = Hierarchy.load(settings.FILE, predicates)
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from detectron2.utils.file_io import PathManager
 from fvcore.common.checkpoint import Checkpointer
 
 from hier_sgg.files import atomic_write
@@ -25,6 +26,10 @@ RUN_FILES = (
 
 class AtomicCheckpointer(Checkpointer):
     """A checkpoint, and the pointer to it, appear whole or not at all. Loading runs no code."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.path_manager = PathManager
 
     def save(self, name: str, **kwargs: Any) -> None:
         if not self.save_to_disk:

@@ -9,7 +9,8 @@ from detectron2.modeling import build_model
 from PIL import Image, ImageOps
 
 from hier_sgg.annotations import read_image
-from hier_sgg.annotations.images import _to_rgb
+from hier_sgg.annotations.images import to_rgb
+from hier_sgg.config import reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
@@ -55,45 +56,51 @@ class SceneGraphPredictor:
         self.cfg, self.calibration = info.cfg, info.calibration
         self.cfg.MODEL.DEVICE = device or self.cfg.MODEL.DEVICE
         # The VG150 rules read the best 100 triplets, which holds any shorter list.
-        self.cfg.TEST.update(PROTOCOLS=("vg150",), EARLY_STOP=top_k <= 100)
+        self.cfg.TEST.update(PROTOCOLS=("vg150",), EARLY_STOP=top_k <= 100 and confidence is None)
         self.vocabulary, self.hierarchy = vocabulary_of(self.cfg), hierarchy_of(self.cfg)
-        self.mapper = SceneGraphMapper(self.cfg, False)
+        self.mapper, self.reads_pixels = SceneGraphMapper(self.cfg, False), reads_pixels(self.cfg)
         self.model = build_model(self.cfg).eval()
         Weights.read(str(path)).load_into(self.model, complete=True)
 
     def __call__(
-        self, image: StrPath | np.ndarray | Image.Image, objects: SceneGraph | None = None
+        self, image: StrPath | np.ndarray | Image.Image | None, objects: SceneGraph | None = None
     ) -> SceneGraph:
         """The image's graph, best relation first, with boxes in the image's own pixels.
 
         Args:
-            image: a file, a PIL image, or an (H, W, 3) uint8 RGB array.
+            image: a file, a PIL image, or an (H, W, 3) uint8 RGB array. A layout model reads none.
             objects: a graph whose boxes and classes are used instead of detecting any.
         """
         if objects is None and self.model.task != "sgdet":
             raise InputError(f"this model was trained for {self.model.task}, so it needs boxes")
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else ""
         given = objects or SceneGraph.build(self.vocabulary, name)
-        inputs = self.mapper.prepare(_pixels(image, given), given)
+        inputs = self.mapper.prepare(_pixels(image, given) if self.reads_pixels else None, given)
         output = self.model.inference(inputs, "sgdet" if objects is None else "predcls")
         candidates = to_candidates(output, self.vocabulary, given.file_name, objects)
 
-        graph = rank_triplets(candidates, top_k=self.top_k)
         if self.confidence is None:
+            graph = rank_triplets(candidates, top_k=self.top_k)
             graph = self.hierarchy.add_parents(graph, candidates)
-        else:
+        else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
+            graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1))
             graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
-        graph = graph.select_relations(graph.triplet_scores >= self.min_score)
+        graph = graph.select_relations(
+            np.flatnonzero(graph.triplet_scores >= self.min_score)[: self.top_k]
+        )
         if objects is not None:
-            return replace(graph, frame=objects.frame)
+            known = graph if self.reads_pixels else objects  # A canvas's size is not the photo's.
+            return replace(graph, frame=objects.frame, width=known.width, height=known.height)
         keep = graph.scores >= LONE_OBJECT_SCORE
         keep[graph.pairs] = True
         return graph.select_objects(keep)
 
 
-def _pixels(image: StrPath | np.ndarray | Image.Image, given: SceneGraph) -> np.ndarray:
+def _pixels(image: StrPath | np.ndarray | Image.Image | None, given: SceneGraph) -> np.ndarray:
+    if image is None:
+        raise InputError("this model needs an image")
     if isinstance(image, Image.Image):
-        return np.array(_to_rgb(ImageOps.exif_transpose(image)))
+        return np.array(to_rgb(ImageOps.exif_transpose(image)))
     if not isinstance(image, np.ndarray):
         return read_image(image, given.size)
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:

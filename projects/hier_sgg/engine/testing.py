@@ -50,9 +50,9 @@ def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
         if index is None:
             continue
         try:
-            image = read_image(dataset.image_path(index), graph.size)
+            image = read_image(dataset.image_path(index), dataset[index].size)
         except UnreadableImage:
-            continue  # It was named when it was scored.
+            image = None
         save_picture(graph, image, folder / "visualizations", hierarchy=hierarchy)
 
 

@@ -32,7 +32,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
     """Scores a model's outputs by several protocols in one pass, as `hier-sgg evaluate` would.
 
     Args:
-        ground_truth: a data set, or its name or path. An input's "image_id" is an index into it.
+        ground_truth: a data set, or its name or path. An input's "index" is its place there;
+            without one, it is found by its "file_name".
         vocabulary: the model's, if it is not the ground truth's. Labels match by name.
         hierarchy: adds the parent-level figures, and parents to the saved relations.
         train: adds zero-shot recall, and decides which predicates are head, body and tail.
@@ -77,7 +78,10 @@ class SceneGraphEvaluator(DatasetEvaluator):
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for record, output in zip(inputs, outputs, strict=True):
-            image = int(record["image_id"])
+            if (image := record.get("index")) is None:
+                image = self._dataset.index_of(str(record["file_name"]))
+            if image is None:
+                raise InputError(f"{record['file_name']} is not in the evaluator's ground truth")
             name, frame = self._truth.names[image]
             if record.get("unreadable"):
                 graph = self._scorer.add(image, SceneGraph.build(self._saved_vocabulary, name))

@@ -69,7 +69,11 @@ class FrequencyBias(nn.Module):
 
 
 class PairCues(nn.Module):
-    """Logits to add to a branch's: an MLP on labels and geometry, and the frequency bias."""
+    """Logits to add to a branch's: an MLP on labels, geometry and context, and a frequency bias.
+
+    Args:
+        context: the width of `graph.context`, or 0.
+    """
 
     def __init__(
         self,
@@ -78,6 +82,7 @@ class PairCues(nn.Module):
         *,
         labels: bool,
         geometry: bool,
+        context: int = 0,
         channels: int = 256,
         dropout: float = 0.0,
         bias: FrequencyBias | None = None,
@@ -90,7 +95,7 @@ class PairCues(nn.Module):
             # Row C, for a class that the model does not know, stays zero.
             self.embedding = nn.Embedding(num_classes + 1, width, padding_idx=num_classes)
         self.mlp = None
-        if inputs := 2 * width * labels + NUM_PAIR_FEATURES * geometry:
+        if inputs := 2 * width * labels + NUM_PAIR_FEATURES * geometry + 2 * context:
             self.dropout = nn.Dropout(dropout)
             self.mlp = nn.Sequential(
                 Linear(inputs, channels),
@@ -110,6 +115,8 @@ class PairCues(nn.Module):
         inputs = []
         if self.embedding is not None:
             inputs.append(self.dropout(self.embedding(labels[pairs]).flatten(1)))
+        if graph.context is not None:
+            inputs.append(self.dropout(nn.functional.embedding(pairs, graph.context).flatten(1)))
         if self.geometry:
             subjects, objects = graph.boxes[pairs.T]
             inputs.append(pair_features(subjects, objects, graph.image_sizes[pairs[:, 0]]))

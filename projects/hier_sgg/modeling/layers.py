@@ -74,7 +74,11 @@ class RowGroupNorm(nn.GroupNorm):
         super().__init__(math.gcd(32, channels // 8, channels), channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.transpose(1, -1)).transpose(1, -1)
+        # `F.group_norm` would refuse a batch of one value.
+        out = torch.group_norm(
+            x.transpose(1, -1), self.num_groups, self.weight, self.bias, self.eps
+        )
+        return out.transpose(1, -1)
 
 
 def build_norm(name: str, channels: int) -> nn.Module:

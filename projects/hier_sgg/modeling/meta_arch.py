@@ -25,6 +25,7 @@ from hier_sgg.metrics import TASKS
 from hier_sgg.structures import SceneGraph
 
 from .feature_cache import FeatureCache, Features, digest
+from .layout import LayoutBackbone
 from .objects import Objects
 from .precision import full_precision, mixed_precision
 from .relation_head import RelationHead
@@ -147,9 +148,8 @@ class SceneGraphRCNN(nn.Module):
     def _losses(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         pixels = [inputs["image"] for inputs in batched_inputs]
         truth = [inputs["instances"].to(self.device) for inputs in batched_inputs]
-        features = (
-            self._frozen_features(pixels) if "backbone" in self.frozen else self._features(pixels)
-        )
+        compute = self._frozen_features if "backbone" in self.frozen else self._features
+        features = compute(batched_inputs)
         if self.task == "sgdet":
             found, losses = self._detect(pixels, features, truth)
         else:
@@ -168,7 +168,7 @@ class SceneGraphRCNN(nn.Module):
         task, pixels = task or self.task, [inputs["image"]]
         size = inputs.get("height", pixels[0].shape[1]), inputs.get("width", pixels[0].shape[2])
         with mixed_precision(self.precision, self.device):
-            features = self._features(pixels)
+            features = self._features([inputs])
             if task == "sgdet":
                 (found,), _ = self._detect(pixels, features, None)
             else:
@@ -179,8 +179,11 @@ class SceneGraphRCNN(nn.Module):
             instances, relations = self.relation_head.inference(features, objects, size)
         return {"instances": instances, "relations": relations}
 
-    def _features(self, pixels: list[Tensor]) -> Features:
-        """The backbone's maps of (3, H, W) uint8 images, padded to one size."""
+    def _features(self, batched_inputs: list[dict[str, Any]]) -> Features:
+        """The backbone's maps of the images, padded to one size."""
+        if isinstance(self.backbone, LayoutBackbone):
+            return self.backbone([x["instances"].to(self.device) for x in batched_inputs])
+        pixels = [inputs["image"] for inputs in batched_inputs]
         images = [(x.to(self.device) - self.pixel_mean) / self.pixel_std for x in pixels]
         batch = ImageList.from_tensors(images, self.backbone.size_divisibility).tensor
         if min(batch.shape[2:]) < MIN_SIDE:
@@ -189,7 +192,7 @@ class SceneGraphRCNN(nn.Module):
             batch = nn.functional.pad(batch, padding)
         return self.backbone(batch.contiguous(memory_format=torch.channels_last))
 
-    def _frozen_features(self, pixels: list[Tensor]) -> Features:
+    def _frozen_features(self, batched_inputs: list[dict[str, Any]]) -> Features:
         """Each image's maps as they are at inference, padded to one size."""
         if self.cache_bytes and self._cache is None:
             kind = self.device.type
@@ -198,8 +201,8 @@ class SceneGraphRCNN(nn.Module):
             setting = f"{self.backbone}{self.backbone.output_shape()}{kind}{dtype}"
             self._cache = FeatureCache(digest(weights, setting), self.cache_bytes)
         images = []
-        for image in pixels:
-            compute = partial(self._features, [image])
+        for inputs in batched_inputs:
+            image, compute = inputs["image"], partial(self._features, [inputs])
             images.append(
                 self._cache.get(image, compute, self.device) if self._cache else compute()
             )

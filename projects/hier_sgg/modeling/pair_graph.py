@@ -43,11 +43,13 @@ class PairGraph:
         objects, regions: one entry per image, with indices of their own.
         class_probabilities: (N, C + 1) a first guess at the classes, made before any message
             passing, for frameworks that need one.
+        context: (N, D) what the whole image says about each object, if the head asks.
     """
 
     objects: list[Objects]
     regions: list[Regions]
     class_probabilities: Tensor | None = None
+    context: Tensor | None = None
 
     @cached_property
     def object_counts(self) -> list[int]:

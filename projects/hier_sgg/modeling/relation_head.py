@@ -1,6 +1,7 @@
 """The ROI relation head: any framework, with the fine and coarse branches around it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from hier_sgg.data import Relations, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
 
+from .context import CategoryContext
 from .cues import FrequencyBias, PairCues, count_frequencies
 from .decoding import BOX_CODER, Decoder
 from .frameworks import Framework, Outputs, Reasoning, build_framework
@@ -52,12 +54,23 @@ class Level(nn.Module):
         self.criterion, self.loss_weight = criterion, loss_weight
         membership = F.one_hot(torch.tensor([*classes, max(classes) + 1])).float()
         self.register_buffer("membership", membership, persistent=False)
+        self.form, self.smoothing = "flat", 0.0
 
     def logits(
         self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, rows: Tensor
     ) -> Tensor:
         """(rows, classes + 1) for those rows of `graph.pairs`."""
-        return reasoning.score_pairs(rows) + self.cues(graph, labels, graph.pairs[rows])
+        logits = reasoning.score_pairs(rows) + self.cues(graph, labels, graph.pairs[rows])
+        if self.form == "flat":
+            return logits
+        with full_precision(logits.device):
+            family = self.family  # (K + 1, G + 1)
+            child = torch.cat([logits[:, : len(family) - 1], logits[:, -1:] * 0], 1)
+            parent = logits[:, len(family) - 1 :] @ family.T
+            if self.form == "parent_first":
+                child = child - child.amax(1, keepdim=True).detach()
+                child = child - (child.exp() @ family + 1e-30).log() @ family.T
+            return child + parent
 
     def loss(
         self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, targets: Tensor
@@ -66,6 +79,9 @@ class Level(nn.Module):
         rows = torch.arange(len(targets), device=targets.device)
         logits = self.logits(reasoning, graph, labels, rows)
         with full_precision(logits.device):
+            if self.smoothing:
+                siblings = targets @ self.family @ (self.family / self.family.sum(0)).T
+                targets = targets.lerp(siblings, self.smoothing)
             return self.loss_weight * self.criterion(logits, targets @ self.membership)
 
 
@@ -80,6 +96,7 @@ class RelationHead(nn.Module):
         pooler: Pooler,
         object_sampler: ObjectSampler,
         framework: Framework,
+        context: CategoryContext | None,
         regions: RegionFeatures,
         fine: Level,
         coarse: Level | None,
@@ -90,7 +107,7 @@ class RelationHead(nn.Module):
     ) -> None:
         super().__init__()
         self.pooler, self.object_sampler, self.framework = pooler, object_sampler, framework
-        self.regions, self.fine, self.coarse = regions, fine, coarse
+        self.context, self.regions, self.fine, self.coarse = context, regions, fine, coarse
         self.object_criterion, self.decoder = object_criterion, decoder
         self.box_loss_weight, self.box_beta = box_loss_weight, box_beta
 
@@ -110,6 +127,17 @@ class RelationHead(nn.Module):
         framework = build_framework(cfg, pooler.pixels * pooler.channels)
         region_shape = (pooler.pixels, head.CHANNELS if head.REGION_CONVS else pooler.channels)
         weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
+        context = None
+        if head.CONTEXT.KIND != "none":
+            context = CategoryContext(
+                head.CONTEXT.KIND,
+                framework.object_dim,
+                num_classes,
+                channels=head.CONTEXT.CHANNELS,
+                categories=head.CONTEXT.CATEGORIES,
+                labels=head.CUES.LABELS,
+                geometry=head.CUES.GEOMETRY,
+            )
 
         def stack() -> RegionStack:
             return RegionStack(pooler.channels, head.CHANNELS, head.REGION_CONVS)
@@ -117,16 +145,19 @@ class RelationHead(nn.Module):
         def level(classes: Sequence[int], weight: float, **objects: Any) -> Level:
             counts = torch.tensor(classes).bincount(torch.tensor(data.PREDICATE_COUNTS))
             outputs, cues, bias = Outputs(len(counts), **objects), head.CUES, None
+            width = len(counts) + (len(data.PARENTS) if objects and head.FORM != "flat" else 0)
+            outputs = Outputs(width, **objects)
             if cues.FREQUENCY_BIAS:
                 bias = FrequencyBias(num_classes, len(counts) + 1, cues.TRAIN_FREQUENCY_BIAS)
-            return Level(
+            made = Level(
                 classes,
                 framework.build_branch(region_shape, outputs),
                 PairCues(
                     num_classes,
-                    len(counts) + 1,
+                    width + 1,
                     labels=cues.LABELS,
                     geometry=cues.GEOMETRY,
+                    context=0 if context is None else head.CONTEXT.CHANNELS,
                     channels=cues.CHANNELS,
                     dropout=cues.DROPOUT,
                     bias=bias,
@@ -134,6 +165,11 @@ class RelationHead(nn.Module):
                 WeightedCrossEntropy(counts.tolist(), *weighting),
                 weight,
             )
+            if objects:
+                made.form, made.smoothing = head.FORM, head.SIBLING_SMOOTHING
+                family = F.one_hot(torch.tensor([*data.PARENT_INDEX, len(data.PARENTS)])).float()
+                made.register_buffer("family", family, persistent=False)
+            return made
 
         return {
             "pooler": pooler,
@@ -145,6 +181,7 @@ class RelationHead(nn.Module):
                 head.SAMPLER.APPEND_GT,
             ),
             "framework": framework,
+            "context": context,
             "regions": RegionFeatures(
                 stack(),
                 stack() if head.HGFL else None,
@@ -229,7 +266,11 @@ class RelationHead(nn.Module):
     ) -> tuple[PairGraph, Tensor, Tensor, Tensor | None, dict[str, Tensor]]:
         """The graph, (N, D) objects, (M, L, D) fine and coarse maps, and the proposal's losses."""
         encoded = self.framework.encoder(self.pooler(features, [x.boxes for x in objects]))
-        graph, losses = self.framework.propose(objects, encoded, targets)
+        context, losses = None, {}
+        if self.context is not None:
+            encoded, context, losses = self.context(encoded, objects)
+        graph, more = self.framework.propose(objects, encoded, targets)
+        graph, losses = replace(graph, context=context), losses | more
         if max(graph.region_counts) > MAX_REGIONS:
             raise InputError(f"the objects form over {MAX_REGIONS} regions, the limit for an image")
         pooled = self.pooler(features, [image.boxes for image in graph.regions])

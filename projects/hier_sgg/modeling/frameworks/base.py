@@ -87,14 +87,14 @@ class Framework(nn.Module):
     """A subclass sets `encoder` and builds its branches; it may propose in its own way.
 
     Attributes:
-        encoder: from (N, L, channels) pooled objects to (N, D) features.
+        encoder: from (N, L, channels) pooled objects to (N, object_dim) features.
     """
 
     encoder: nn.Module
 
-    def __init__(self, *, pair_sampler: PairSampler) -> None:
+    def __init__(self, *, pair_sampler: PairSampler, object_dim: int) -> None:
         super().__init__()
-        self.pair_sampler = pair_sampler
+        self.pair_sampler, self.object_dim = pair_sampler, object_dim
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:

@@ -145,7 +145,7 @@ class FNet(Framework):
         geometry: str = "sinusoid",
         duplicate_removal: bool = False,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.dim, self.blocks, self.subgraph_iou = dim, blocks, subgraph_iou
         self.bottleneck, self.object_attention = bottleneck, object_attention

@@ -53,7 +53,7 @@ class Frequency(Framework):
         norm: str = "",
         overlapping_only: bool = True,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.dim, self.overlapping_only = dim, overlapping_only
 

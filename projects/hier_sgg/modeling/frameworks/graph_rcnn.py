@@ -87,6 +87,8 @@ class GraphConvolution(nn.Module):
         self.from_others = Linear(object_dim, object_dim)
         self.from_relations = nn.ModuleList(Linear(relation_dim, object_dim) for _ in range(2))
         self.from_ends = nn.ModuleList(Linear(object_dim, relation_dim) for _ in range(2))
+        for layer in (self.from_others, *self.from_relations, *self.from_ends):
+            nn.init.constant_(layer.bias, 0.1)  # Logits start near 0; this keeps the ReLUs open.
 
     def forward(
         self, objects: Tensor, relations: Tensor, graph: PairGraph, weights: EdgeWeights
@@ -154,7 +156,7 @@ class GraphRCNN(Framework):
         pair_nms_thresh: float = 0.7,
         attention: bool = True,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.first_guess = FirstGuess(dim, num_classes)
         self.repn = RelationProposalNetwork(num_classes, pairs, pair_nms_thresh)

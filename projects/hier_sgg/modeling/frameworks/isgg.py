@@ -81,7 +81,7 @@ class ISGG(Framework):
         dropout: float = 0.5,
         steps: int = 2,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = _encoder(pooled_size, fc_dim, dim, dropout, norm)
         self.fc_dim, self.dim, self.dropout, self.steps = fc_dim, dim, dropout, steps
 

@@ -113,7 +113,7 @@ class Motifs(Framework):
         object_layers: int = 1,
         edge_layers: int = 1,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=fc_dim)
         self.encoder = two_layers(pooled_size, fc_dim, norm=norm)
         self.first_guess = FirstGuess(fc_dim, num_classes)
         self.fc_dim, self.dim, self.num_classes = fc_dim, dim, num_classes

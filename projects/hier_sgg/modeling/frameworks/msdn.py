@@ -96,7 +96,7 @@ class MSDN(Framework):
         gates: int = 128,
         steps: int = 1,
     ) -> None:
-        super().__init__(pair_sampler=pair_sampler)
+        super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.dim, self.gates, self.steps = dim, gates, steps
 

@@ -1,0 +1,27 @@
+# A narrow F-Net on boxes and classes alone. Give it DATASETS.TRAIN and TEST.
+DATALOADER: {NUM_WORKERS: 0}
+MODEL:
+  PRECISION: float32 # At these widths, casting costs what bfloat16 saves.
+  BACKBONE: {NAME: build_layout_backbone}
+  HIERARCHY: {NUM_GROUPS: 8}
+  ROI_RELATION_HEAD:
+    TASK: predcls
+    IN_FEATURES: [layout]
+    POOLER_RESOLUTION: 3
+    POOLER_SAMPLING_RATIO: 2
+    CHANNELS: 32
+    CUES: {LABELS: true, GEOMETRY: true, CHANNELS: 128, DROPOUT: 0.1}
+    ISGG: {FC_DIM: 64, DIM: 32, DROPOUT: 0.1}
+    MSDN: {DIM: 32, GATES: 8}
+    GRAPH_RCNN: {DIM: 32, PAIRS: 512}
+    MOTIFS: {FC_DIM: 32, DIM: 32}
+SOLVER:
+  OPTIMIZER: AdamW
+  IMS_PER_BATCH: 16
+  BASE_LR: 0.005
+  WEIGHT_DECAY: 0.05
+  LR_SCHEDULER_NAME: WarmupCosineLR
+  WARMUP_ITERS: 50
+  MAX_ITER: 1000
+  CHECKPOINT_PERIOD: 250
+TEST: {PROTOCOLS: [vg150, vrd], NUM_PICTURES: 4}

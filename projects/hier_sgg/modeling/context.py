@@ -1,0 +1,89 @@
+"""Category context: a Hierarchical Relation Network over each image's objects."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from hier_sgg.config import one_of
+from hier_sgg.reasoning import (
+    Conceptualizer,
+    GivenCategorizer,
+    KMeansCategorizer,
+    RelationNetwork,
+    SoftCategorizer,
+)
+
+from .frameworks.first_guess import FirstGuess
+from .layers import Linear
+from .objects import Objects
+from .pair_graph import PairGraph
+
+
+class CategoryContext(nn.Module):
+    """Pools objects into m categories, relates the m² pairs, and gives the result to the members.
+
+    Args:
+        kind: "rn" relates all N² pairs of objects instead. "supervised" takes the classes as
+            categories, and "kmeans" and "soft" form `categories` of them in each image.
+        labels, geometry: whether an object's known class, and its box, are read as well.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        object_dim: int,
+        num_classes: int,
+        *,
+        channels: int = 64,
+        categories: int = 8,
+        labels: bool = False,
+        geometry: bool = False,
+    ) -> None:
+        super().__init__()
+        one_of("CONTEXT.KIND", kind, ("none", "rn", "supervised", "kmeans", "soft"))
+        self.from_features = Linear(object_dim, channels)
+        self.embedding = nn.Embedding(num_classes + 1, channels, num_classes) if labels else None
+        self.from_box = Linear(4, channels) if geometry else None
+        self.first_guess = FirstGuess(object_dim, num_classes) if kind == "supervised" else None
+        self.categorizer: nn.Module | None = None
+        if kind == "supervised":
+            self.categorizer = GivenCategorizer(num_classes + 1)
+        elif kind == "kmeans":
+            self.categorizer = KMeansCategorizer(categories)
+        elif kind == "soft":
+            self.categorizer = SoftCategorizer(channels, categories)
+        self.conceptualizer = Conceptualizer(mean=True)
+        self.relate = RelationNetwork(channels, channels)
+        self.to_objects = Linear(channels, object_dim)
+
+    def forward(
+        self, encoded: Tensor, objects: list[Objects]
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """The (N, object_dim) objects with context added, the (N, channels) context, any loss."""
+        graph, losses = PairGraph(objects, []), {}
+        x = self.from_features(encoded.relu()).float()
+        if self.embedding is not None:
+            # Classes that are yet to be found count as C, whose embedding is zero.
+            unknown = torch.full((len(x),), self.embedding.padding_idx or 0, device=x.device)
+            x = x + self.embedding(graph.field("labels") if graph.knows_labels else unknown)
+        if self.from_box is not None:
+            x = x + self.from_box(4 * graph.boxes / graph.image_sizes.repeat(1, 2) - 2)
+
+        def padded(rows: Tensor) -> Tensor:
+            return pad_sequence(list(rows.split(graph.object_counts)), batch_first=True)
+
+        elements = sorted_by = padded(x)
+        present = mask = padded(torch.ones(len(x), dtype=torch.bool, device=x.device))
+        if self.first_guess is not None:
+            classes, own = self.first_guess(encoded, objects)
+            sorted_by, losses = (
+                padded(classes.argmax(1)),
+                dict(zip(["loss_category"], own.values(), strict=False)),
+            )
+        if self.categorizer is not None:
+            assignment = self.categorizer(sorted_by, mask)  # (B, n, m)
+            elements, present = self.conceptualizer(elements, assignment), assignment.any(1)
+        sums = self.relate(elements, present).per_element
+        means = sums / present.sum(1).clamp(min=1)[:, None, None]
+        context = (means if self.categorizer is None else assignment @ means)[mask]
+        return encoded + self.to_objects(context), context, losses

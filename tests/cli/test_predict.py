@@ -1,0 +1,99 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hier_sgg import InputError, SceneGraphPredictor
+from hier_sgg.annotations.scenes import VOCABULARY
+from hier_sgg.cli import main
+from hier_sgg.hierarchy import build_hierarchy
+from hier_sgg.structures import read_jsonl
+
+
+@pytest.fixture
+def images(scenes):
+    return Path(scenes["test"]).with_name("images")
+
+
+@pytest.fixture
+def predict(trained_run, tmp_path):
+    """Runs the command with a model file that has nothing of its run beside it."""
+    weights = shutil.copy(trained_run / "model_final.safetensors", tmp_path / "model.safetensors")
+
+    def predict(*arguments, status=0):
+        output = ["--weights", weights, "--output", tmp_path / "out"]
+        assert main(["predict", *map(str, [*arguments, *output])]) == status
+        return list(read_jsonl(tmp_path / "out/predictions.jsonl"))
+
+    return predict
+
+
+def test_the_ranked_list_scores_as_the_run_did(
+    predict, images, scenes, trained_run, tmp_path, capsys
+):
+    predict(images, "--top-k", 100, "--min-score", 0, "--no-draw")
+    capsys.readouterr()
+    files = ["--ground-truth", scenes["test"], "--predictions", f"{tmp_path}/out/predictions.jsonl"]
+    main(["evaluate", *files, "--protocol", "vg150", "--json"])
+    own = json.loads((trained_run / "inference/results.json").read_text())["vg150"]
+    assert json.loads(capsys.readouterr().out)["R@100"] == own["R@100"]
+
+
+def test_folders_keep_their_names_and_a_bad_file_does_not_stop_the_rest(
+    predict, images, tmp_path, caplog
+):
+    for name in ("a/x.png", "b/x.PNG"):
+        (tmp_path / "in" / name).parent.mkdir(parents=True)
+        shutil.copy(images / "0000.png", tmp_path / "in" / name)
+    (tmp_path / "in/a/broken.jpg").write_text("no")
+    Image.new("RGB", (300, 1)).save(tmp_path / "in/b/thin.png")
+    graphs = predict(tmp_path / "in/a", tmp_path / "in/b", status=1)
+    assert [graph.file_name for graph in graphs] == ["a/x.png", "b/thin.png", "b/x.PNG"]
+    assert "broken.jpg" in caplog.text
+    assert len(list((tmp_path / "out/visualizations").rglob("*.jpg"))) == 3
+
+
+def test_given_boxes_come_back_as_they_are(predict, images, tmp_path):
+    objects = [
+        {"label": "ball", "box": [1.5, 2, 30, 40]},
+        {"label": "yeti", "box": [50, 9, 70, 40]},
+    ]
+    (tmp_path / "boxes.jsonl").write_text(json.dumps({"file_name": "0001.png", "objects": objects}))
+    (graph,) = predict("--boxes", tmp_path / "boxes.jsonl", "--images", images, "--min-score", 0)
+    assert graph.label_names == ["ball", "yeti"]
+    assert graph.boxes.tolist() == [item["box"] for item in objects]
+    assert sorted(graph.pairs.tolist()) == [[0, 1], [1, 0]]
+
+
+def test_more_confidence_steps_back_and_then_leaves_out(predict, scenes, monkeypatch):
+    two_groups = build_hierarchy(VOCABULARY.predicates, 2)  # The scenes' own are mostly of one.
+    monkeypatch.setattr("hier_sgg.engine.predictor.hierarchy_of", lambda cfg: two_groups)
+    counts = []
+    for confidence in (0, 0.3, 0.5, 0.7, 0.9, 0.999999):
+        options = ["--confidence", confidence, "--min-score", 0, "--top-k", 1000, "--no-draw"]
+        predicates = np.concatenate(
+            [x.predicates for x in predict("--boxes", scenes["test"], *options)]
+        )
+        counts.append((int((predicates >= 0).sum()), int((predicates < 0).sum())))
+    fine, parents = np.array(counts).T
+    assert parents[0] == 0 < parents.max()
+    assert (np.diff(fine + parents) <= 0).all()
+    assert (fine + parents)[-1] < fine[0]
+
+
+def test_python_takes_paths_arrays_and_pil_images_and_answers_in_their_pixels(trained_run, images):
+    predictor, path = SceneGraphPredictor(trained_run), images / "0002.png"
+    assert predictor.calibration.pairs > 0
+    graph, image = predictor(path), Image.open(path)
+    assert 0 < len(graph.pairs) <= 20
+    assert (graph.parent_scores >= graph.predicate_scores - 1e-6).all()
+    for other in (image, image.convert("RGBA"), np.array(image)):
+        np.testing.assert_array_equal(predictor(other).predicate_scores, graph.predicate_scores)
+    large = predictor(image.resize((1280, 1280), Image.Resampling.NEAREST))
+    best = 10 * graph.boxes[graph.scores.argmax()]
+    assert np.abs(large.boxes - best).max(1).min() < 20
+    with pytest.raises(InputError, match="H×W×3 uint8"):
+        predictor(np.zeros((9, 9)))

@@ -1,0 +1,88 @@
+import ast
+import json
+import runpy
+import shutil
+import sys
+
+import pytest
+from tests.conftest import ROOT
+
+from hier_sgg.cli import main
+
+
+def figures(folder):
+    return json.loads((folder / "inference/results.json").read_text())
+
+
+def test_a_short_run_learns_and_leaves_its_files(trained_run):
+    assert figures(trained_run)["vg150"]["R@50"] > 20
+    logged = [json.loads(line) for line in (trained_run / "metrics.json").read_text().splitlines()]
+    assert any("vg150/R@20" in line for line in logged)
+    assert (trained_run / "config.yaml").exists()
+    assert list(trained_run.glob("events.out.tfevents.*"))
+    assert len(list((trained_run / "inference/visualizations").iterdir())) == 3
+
+
+@pytest.mark.parametrize("protocol", ["vg150", "fnet"])
+def test_the_saved_predictions_give_exactly_the_runs_figures(trained_run, scenes, protocol, capsys):
+    predictions = str(trained_run / "inference/predictions.jsonl")
+    files = ["--ground-truth", scenes["test"], "--predictions", predictions]
+    assert main(["evaluate", *files, "--protocol", protocol, "--json"]) == 0
+    again, own = json.loads(capsys.readouterr().out), figures(trained_run)[protocol]
+    keys = [key for key in again if key.split("@")[0] in ("R", "mR", "ng-R", "SGGen", "PredDet")]
+    assert len(keys) >= 4
+    assert {key: again[key] for key in keys} == {key: own[key] for key in keys}
+
+
+def test_eval_only_repeats_the_figures_without_early_stopping(trained_run, tmp_path, capsys):
+    folder = shutil.copytree(trained_run, tmp_path / "moved")
+    settings = ["OUTPUT_DIR", str(folder), "TEST.EARLY_STOP", "false"]
+    assert (
+        main(["train", "--config-file", str(folder / "config.yaml"), "--eval-only", *settings]) == 0
+    )
+    assert figures(folder) == figures(trained_run)
+    printed = capsys.readouterr().out
+    assert f"{figures(folder)['vg150']['mR@20']:.2f}" in printed
+    assert str(folder / "inference/visualizations") in printed
+
+
+def test_a_detecting_model_can_be_scored_on_given_boxes(trained_run, tmp_path):
+    settings = ["OUTPUT_DIR", str(tmp_path), "MODEL.ROI_RELATION_HEAD.TASK", "predcls"]
+    settings += ["MODEL.WEIGHTS", str(trained_run / "model_final.safetensors")]
+    main(["train", "--config-file", str(trained_run / "config.yaml"), "--eval-only", *settings])
+    assert figures(tmp_path)["vg150"]["R@50"] > figures(trained_run)["vg150"]["R@50"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["DATASETS.TRAIN", "vg150_trian"], "Did you mean 'vg150_train'"),
+        (["--eval-only"], "name a model with MODEL.WEIGHTS"),
+        (["--num-gpus", "64"], "--num-gpus is 64"),
+    ],
+)
+def test_bad_input_is_a_message_and_writes_nothing(arguments, message, tmp_path):
+    with pytest.raises(SystemExit, match=message):
+        main(["train", "--config-file", "quickstart.yaml", *arguments, "OUTPUT_DIR", str(tmp_path)])
+    assert not list(tmp_path.iterdir())
+
+
+def test_detectron2s_own_trainer_trains_and_scores_the_head(scenes, tmp_path, monkeypatch, capsys):
+    settings = {
+        "DATASETS.TRAIN": scenes["train"],
+        "DATASETS.TEST": scenes["test"],
+        "MODEL.ROI_RELATION_HEAD.TASK": "predcls",
+        "SOLVER.MAX_ITER": 100,
+        "SOLVER.WARMUP_ITERS": 5,
+        "SOLVER.BASE_LR": 0.03,
+        "INPUT.MIN_SIZE_TRAIN": 48,
+        "INPUT.MIN_SIZE_TEST": 48,
+        "OUTPUT_DIR": tmp_path,
+    }
+    monkeypatch.setattr(
+        sys, "argv", ["", "quickstart.yaml", *(str(x) for y in settings.items() for x in y)]
+    )
+    runpy.run_path(str(ROOT / "tools/plain_detectron2.py"))
+    assert (
+        ast.literal_eval(capsys.readouterr().out.splitlines()[-1])["vg150"]["R@50"] > 30
+    )  # Chance is 8.
