@@ -62,7 +62,9 @@ def test_losses_and_gradients_agree(framework, both, monkeypatch):
     results = []
     for model in both(cfg):
         losses = backward(model, [make_input(), make_input(3, [(1, 2, 2)], seed=1)])
-        results.append((losses, {name: p.grad for name, p in model.named_parameters()}))
+        gradients = {name: p.grad for name, p in model.named_parameters()}
+        statistics = {name: x for name, x in model.named_buffers() if "running" in name}
+        results.append((losses, gradients, statistics))
     assert_close(results[1], results[0], atol=2e-4, rtol=2e-3, check_device=False)
 
 

@@ -60,11 +60,21 @@ class RowBatchNorm(NaiveSyncBatchNorm):
         if self.training and self.synchronised and comm.get_world_size() > 1:
             return super().forward(rows[:, :, None, None].float()).view_as(x)
         learn = self.training and len(rows) > 1  # One row has no variance.
+        if learn and rows.shape[1] == 1 and not rows.is_cpu:
+            return self._one_channel(x.float())
         statistics = self.running_mean, self.running_var
         out = F.batch_norm(
             rows, *statistics, self.weight, self.bias, learn, self.momentum, self.eps
         )
         return out.view_as(x)
+
+    def _one_channel(self, x: Tensor) -> Tensor:
+        """CUDA's BatchNorm works in parallel over channels, so it is slow on a single one."""
+        variance, mean = torch.var_mean(x, correction=0)
+        with torch.no_grad():
+            self.running_mean.lerp_(mean, self.momentum)
+            self.running_var.lerp_(variance * x.numel() / (x.numel() - 1), self.momentum)
+        return (x - mean) * (variance + self.eps).rsqrt() * self.weight + self.bias
 
 
 class RowGroupNorm(nn.GroupNorm):

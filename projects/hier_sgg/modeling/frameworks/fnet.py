@@ -61,10 +61,12 @@ class SpatialMessagePassing(nn.Module):
         objects, object_query, object_key, regions, region_query, region_key = features
         mask = members.to(object_query.dtype).log()[:, None]  # (M, 1, N) of 0 and -inf
         # An object has one softmax over all pixels of all its subgraphs.
-        alpha = (region_key @ object_query.T + mask).flatten(0, 1).softmax(0)
+        # It runs along the last dimension, where a GPU is many times faster at it.
+        logits = (object_query @ region_key.flatten(0, 1).T).unflatten(1, regions.shape[:2])
+        alpha = (logits + mask.permute(2, 0, 1)).flatten(1).softmax(1)
         # A pixel has a softmax over its subgraph's objects.
         beta = (region_query @ object_key.T + mask).softmax(2)
-        return alpha.T @ regions.flatten(0, 1), beta @ objects
+        return alpha @ regions.flatten(0, 1), beta @ objects
 
 
 class RelationInference(nn.Module):

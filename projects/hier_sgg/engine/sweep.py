@@ -1,0 +1,114 @@
+"""Training a set of configs over seeds, and taking that up again where it stopped."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from detectron2.config import CfgNode
+from filelock import FileLock, Timeout
+
+from hier_sgg.config import load_config
+from hier_sgg.data import build_test_loader, load_dataset, load_splits, to_candidates
+from hier_sgg.errors import InputError
+from hier_sgg.files import atomic_write
+from hier_sgg.metrics import GroundTruth
+from hier_sgg.metrics.curves import adjustment_curve
+from hier_sgg.structures import Candidates
+
+from .checkpoint import RUN_FILES, set_aside
+from .predictor import SceneGraphPredictor
+from .run import train
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One config's results: its trained parameters, and (seeds, ...) `metrics.curves` curves."""
+
+    name: str
+    parameters: int
+    curves: np.ndarray
+
+
+def sweep(
+    configs: Sequence[str], seeds: int, folder: Path, settings: Sequence[str] = ()
+) -> list[Row]:
+    """Run each config into `folder/NAME/seedN`, unless that is done with the same settings.
+
+    Runs are scored on DATASETS.TEST or, if that is empty, on the validation data. Several
+    processes that are given the same sweep share its runs.
+    """
+    names = [Path(config).stem for config in configs]
+    if len(set(names)) < len(names) or seeds < 1:
+        raise InputError("a sweep needs one seed or more, and configs with distinct file names")
+    runs: dict[str, list[CfgNode]] = {name: [] for name in names}
+    for name, config in zip(names, configs, strict=True):
+        for seed in range(seeds):
+            own = ["SEED", seed, "OUTPUT_DIR", str(folder / name / f"seed{seed}")]
+            runs[name].append(load_config(config, [*settings, *own]))
+    queue = [cfg for same_seed in zip(*runs.values(), strict=True) for cfg in same_seed]
+    if len({_scored_on(cfg) for cfg in queue}) > 1 or len(queue[0].DATASETS.TEST) > 1:
+        raise InputError("the configs of a sweep must share their task and one test set")
+    for timeout in (0, -1):  # First the runs that no other process has, then wait for those.
+        for cfg in queue:
+            Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
+            with suppress(Timeout), FileLock(Path(cfg.OUTPUT_DIR, ".lock"), timeout):
+                _finish(cfg)
+    rows = []
+    for name, cfgs in runs.items():
+        saved = [dict(np.load(Path(cfg.OUTPUT_DIR, "curve.npz"))) for cfg in cfgs]
+        rows.append(Row(name, int(saved[0]["parameters"]), np.stack([x["curve"] for x in saved])))
+    return rows
+
+
+def _scored_on(cfg: CfgNode) -> tuple:
+    data = cfg.DATASETS
+    return cfg.MODEL.ROI_RELATION_HEAD.TASK, data.TEST or data.VAL or (
+        data.TRAIN,
+        data.VAL_FRACTION,
+    )
+
+
+def _finish(cfg: CfgNode) -> None:
+    folder, portable = Path(cfg.OUTPUT_DIR), cfg.clone()
+    portable.OUTPUT_DIR = portable.MODEL.DEVICE = ""
+    settings, asked, result = portable.dump(), folder / "sweep.yaml", folder / "curve.npz"
+    is_same = asked.exists() and asked.read_text() == settings
+    if is_same and result.exists():
+        return
+    if not is_same:
+        set_aside(folder, (*RUN_FILES, asked.name, result.name))
+        with atomic_write(asked) as temporary:
+            temporary.write_text(settings)
+    logger.info(f"Running {folder}")
+    with redirect_stdout(sys.stderr):
+        train(cfg, resume=True)
+
+    predictor = SceneGraphPredictor(folder, device=cfg.MODEL.DEVICE)
+    model, task = predictor.model, predictor.model.task
+    if model.relation_head is None:
+        raise InputError("a sweep compares relation heads, so it needs MODEL.RELATION_ON")
+    model.relation_head.decoder.adjustment.zero_()
+    model.relation_head.decoder.early_stop = ()
+    dataset = load_dataset(cfg.DATASETS.TEST[0]) if cfg.DATASETS.TEST else load_splits(cfg).val
+    if not len(dataset):
+        raise InputError("a sweep needs DATASETS.TEST or validation data to score its runs on")
+
+    def predictions() -> Iterator[tuple[int, Candidates]]:
+        for (inputs,) in build_test_loader(predictor.cfg, dataset):
+            if not inputs.get("unreadable"):
+                index, output = inputs["index"], model.inference(inputs)
+                given = dataset[index] if task == "predcls" else None
+                yield index, to_candidates(output, predictor.vocabulary, inputs["file_name"], given)
+
+    predictor.cfg.DATALOADER = cfg.DATALOADER
+    counts = predictor.cfg.MODEL.DATA.PREDICATE_COUNTS
+    curve = adjustment_curve(GroundTruth(dataset), predictions(), counts, task)
+    with atomic_write(result) as temporary:
+        trained = sum(p.numel() for p in model.parameters() if p.requires_grad)
+        np.savez(temporary, curve=curve.astype(np.float32), parameters=trained)

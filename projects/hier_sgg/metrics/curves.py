@@ -1,0 +1,66 @@
+"""R@50 against mR@50 as logit adjustment varies. A model is better only if its whole curve is.
+
+A curve is a (1 + ROUNDS, T, 2) array: R@50 and mR@50 in percent at each of the T `TAUS`, first as
+measured and then in each round of a bootstrap over images. The rounds' weights depend only on the
+number of images, so curves of one test set are paired.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hier_sgg.structures import Candidates
+
+from .intervals import ROUNDS, Interval
+from .protocols import Protocol
+from .scorer import Scorer
+from .truth import GroundTruth
+
+TAUS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
+REFERENCE_TAU = 0.3
+
+
+def adjust(scores: np.ndarray, counts: Sequence[int], tau: float) -> np.ndarray:
+    """Divide (P, K) probabilities by the predicates' training counts to the power τ.
+
+    Each row keeps its sum, which is the probability that the pair is related.
+    """
+    weighted = scores * np.maximum(counts, 1).astype(np.float32) ** -tau
+    total = weighted.sum(1, keepdims=True).clip(min=np.finfo(np.float32).tiny)
+    return weighted / total * scores.sum(1, keepdims=True)
+
+
+def adjustment_curve(
+    truth: GroundTruth,
+    predictions: Iterable[tuple[int, Candidates]],
+    counts: Sequence[int],
+    task: str,
+) -> np.ndarray:
+    """The curve, by the VG150 rules, of unadjusted candidates with their images' indices."""
+    scorers = [Scorer(truth, [Protocol("vg150", (50,))], task) for _ in TAUS]
+    for image, candidates in predictions:
+        for tau, scorer in zip(TAUS, scorers, strict=True):
+            scorer.add(image, replace(candidates, scores=adjust(candidates.scores, counts, tau)))
+    results = [result for scorer in scorers for result in scorer.results().values()]
+    recalls = [(x.recall(x.main, 50), x.predicate_recall(50)) for x in results]
+    rng = np.random.default_rng(0)
+    rounds = [np.ones(len(truth)), *(rng.exponential(size=len(truth)) for _ in range(ROUNDS))]
+    return 100 * np.array(
+        [[(r(w)[0], np.nan_to_num(each(w)).mean()) for r, each in recalls] for w in rounds]
+    )
+
+
+def mean_recall_gain(curve: np.ndarray, reference: np.ndarray) -> Interval:
+    """How far `curve` is above `reference` in mR@50, at the R@50 that has at τ = 0.3.
+
+    It is NaN if the curve never reaches that R@50. In a round where it does not, its end counts.
+    """
+    targets = reference[:, TAUS.index(REFERENCE_TAU)]
+    if not curve[0, -1, 0] <= targets[0, 0] <= curve[0, :, 0].max():
+        return Interval(np.nan, np.nan, np.nan)
+    gains = []
+    for (recalls, means), (recall, mean) in zip(curve[:, ::-1].mT, targets, strict=True):
+        # From the largest τ down, R@50 rises, but for noise.
+        gains.append(np.interp(recall, np.maximum.accumulate(recalls), means) - mean)
+    return Interval(float(gains[0]), *np.percentile(gains[1:], [2.5, 97.5]).tolist())
