@@ -130,7 +130,9 @@ def test_coco_takes_missing_sizes_from_the_images(data, tmp_path):
     assert open_dataset(tmp_path / "out.json").sizes().tolist() == [[96, 128], [128, 96]]
 
 
-@pytest.mark.parametrize("name", ["annotations_test.json", "objects.json", "out.csv"])
+@pytest.mark.parametrize(
+    "name", ["annotations_test.json", "objects.json", "vocabulary.json", "out.csv"]
+)
 def test_convert_never_writes_over_its_input(data, tmp_path, name):
     path = mini.write_vrd(tmp_path, mini.make_scenes(2))
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}

@@ -66,6 +66,8 @@ def test_refusals(tmp_path, data):
         (["show", tmp_path / "h.json", "--data", data], "h.json: missing.*'under'"),
         (["build", data, "--groups", 4], "train.jsonl: cannot make 4 groups of 3"),
         (["build", data, "--output", data], "is an input"),
+        (["build", data.parent, "--output", data], "is an input"),
+        (["build", data, "--output", data.with_name("vocabulary.json")], "is an input"),
         (["build", data, "--vectors", "v.bin"], "add --method word2vec"),
         (["build", tmp_path / "absent.txt"], "absent.txt"),
     ]:

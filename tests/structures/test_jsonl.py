@@ -4,8 +4,9 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from hier_sgg.annotations import open_dataset
 from hier_sgg.errors import InputError
-from hier_sgg.structures import JsonlWriter, SceneGraph, Vocabulary, jsonl, read_jsonl, write_jsonl
+from hier_sgg.structures import SceneGraph, Vocabulary, jsonl, read_jsonl, write_jsonl
 
 NAMES = Vocabulary(("man", "horse"), ("on", "ride"))
 LINE = (
@@ -53,6 +54,14 @@ def test_bom_crlf_blank_lines_and_float_indices_change_nothing(tmp_path):
     assert [json.loads(jsonl.to_json(graph)) for graph in graphs] == [json.loads(LINE)] * 2
 
 
+def test_a_table_saved_by_pandas_reads_like_a_clean_file(tmp_path):
+    whole = LINE.replace('"subject": 0', '"subject": 0.0').replace("{", '{"width": 640.0, ', 1)
+    gaps = '{"file_name": "x\\/b.jpg", "width": null, "objects": null, "relations": null}'
+    for first, second in read(tmp_path, f"{whole}\n{gaps}"), open_dataset(tmp_path):
+        assert (first.width, first.pairs.tolist()) == (640, [[0, 1]])
+        assert (second.file_name, len(second.labels), len(second.pairs)) == ("x/b.jpg", 0, 0)
+
+
 def test_new_names_follow_those_of_the_vocabulary_file(tmp_path):
     Vocabulary(("hat", "horse"), ("on",)).save(tmp_path / "vocabulary.json")
     (graph,) = read(tmp_path, LINE)
@@ -80,6 +89,7 @@ def test_new_names_follow_those_of_the_vocabulary_file(tmp_path):
         (LINE, LINE[:-40], "cut off"),
         (LINE, LINE[:40] + "\n" + LINE, "cut off"),
         (LINE, f"[{LINE}]", "not JSON Lines"),
+        (LINE, '{"info": {},\n"images": []}', "not JSON Lines"),
         (LINE, json.dumps(json.loads(LINE), indent=1), "not JSON Lines"),
     ],
     ids=lambda text: text[-20:],
@@ -109,29 +119,39 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_vocabulary_of_other_files_is_never_replaced(tmp_path, caplog):
-    write_jsonl(tmp_path / "truth.jsonl", [], NAMES)
-    other = Vocabulary(("dog",), ("on",))
-    with pytest.raises(InputError, match=r"vocabulary\.json lacks 'dog'"):
-        JsonlWriter(tmp_path / "new.jsonl", other)
-    with pytest.raises(InputError, match="lacks 'dog'"):  # The name turns up while writing.
-        write_jsonl(tmp_path / "new.jsonl", [SceneGraph.build(other, "a.jpg")], NAMES)
-    assert {path.name for path in tmp_path.iterdir()} == {"truth.jsonl", "vocabulary.json"}
+@pytest.mark.parametrize("neighbour", ["truth.jsonl", "truth.json"])
+@pytest.mark.parametrize("listed", [True, False])
+def test_writing_never_changes_the_classes_of_another_file(tmp_path, neighbour, listed):
+    (tmp_path / neighbour).write_text(LINE)
+    if listed:
+        NAMES.save(tmp_path / "vocabulary.json")
+    before = open_dataset(tmp_path / neighbour).vocabulary
+    for names in (
+        Vocabulary(("dog", "man", "horse"), ("ride", "on", "by")),
+        Vocabulary(("horse",), ("ride",)),
+        NAMES,
+    ):
+        write_jsonl(tmp_path / "new.jsonl", [SceneGraph.build(names, "a.jpg")], names)
+        assert next(read_jsonl(tmp_path / "new.jsonl")).vocabulary == names
+        assert open_dataset(tmp_path / "new.jsonl").vocabulary == names
+        assert open_dataset(tmp_path / neighbour).vocabulary == before
 
-    write_jsonl(tmp_path / "new.jsonl", [], Vocabulary(("horse",), ("ride",)))
-    assert "takes its classes from the existing" in caplog.text
-    with pytest.raises(InputError, match="lacks 'dog'"):
-        write_jsonl(tmp_path / "new.jsonl", [], other)
+
+def test_a_vocabulary_that_describes_no_file_yet_is_kept(tmp_path):
+    NAMES.save(tmp_path / "vocabulary.json")
+    for _ in range(2):
+        write_jsonl(tmp_path / "new.jsonl", [], Vocabulary(("dog",), ("on",)))
     assert Vocabulary.load(tmp_path / "vocabulary.json") == NAMES
+
+
+def test_files_with_the_same_classes_share_one_vocabulary(tmp_path):
+    (tmp_path / "results.json").write_text("{}")
+    for name in ("a.jsonl", "b.jsonl"):
+        write_jsonl(tmp_path / name, [], NAMES)
+    assert [path.name for path in tmp_path.glob("*vocabulary.json")] == ["vocabulary.json"]
 
 
 def test_a_lone_file_is_replaced_along_with_its_vocabulary(tmp_path):
     for names in (NAMES, Vocabulary(("dog",), ("on",))):
         write_jsonl(tmp_path / "graphs.jsonl", [], names)
         assert Vocabulary.load(tmp_path / "vocabulary.json") == names
-
-
-def test_a_first_vocabulary_beside_other_files_is_announced(tmp_path, caplog):
-    read(tmp_path, LINE)
-    write_jsonl(tmp_path / "new.jsonl", [], NAMES)
-    assert "also applies to graphs.jsonl" in caplog.text

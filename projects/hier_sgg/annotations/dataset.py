@@ -21,11 +21,16 @@ class Dataset(Sequence[SceneGraph]):
 
     Repeated relations and self-relations are as the file has them. Each graph's arrays are its
     own. A data set from `open_dataset` pickles as a path, and processes share its memory.
+
+    Attributes:
+        format: its file's key in `readers.FORMATS`.
+        parents: the parent predicates that its relations name, as predictions do.
     """
 
     def __init__(self, store: Store, images: ImageFolders, rows: np.ndarray | None = None) -> None:
         self.store, self.images, self._subset = store, images, rows
         self.vocabulary: Vocabulary = store.header.vocabulary
+        self.format, self.parents = store.header.format, tuple(store.header.parents)
         self._columns = store.columns
         self._rows: Any = range(len(store.columns["headers"])) if rows is None else rows
 
@@ -110,6 +115,11 @@ class Dataset(Sequence[SceneGraph]):
         """The first image of that name and, in a video, of that frame."""
         return self._index.get((file_name, -1 if frame is None else frame))
 
+    def was_read_from(self, path: Path) -> bool:
+        """Whether `path` is the annotation file, or one that was read with it."""
+        files = (file for file, stamp in self.store.header.files.items() if stamp)
+        return path.exists() and any(map(path.samefile, files))
+
     # The whole set at once, in the order of its images: I images, N objects, R relations.
 
     def sizes(self) -> np.ndarray:
@@ -164,7 +174,7 @@ class Dataset(Sequence[SceneGraph]):
 
     @cached_property
     def _parent_names(self) -> np.ndarray:
-        return np.array([*self.store.header.parents, None], object)
+        return np.array([*self.parents, None], object)
 
 
 def _to_record(graph: SceneGraph) -> Record:

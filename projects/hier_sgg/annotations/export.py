@@ -12,7 +12,7 @@ import msgspec
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.structures import write_jsonl
-from hier_sgg.structures.jsonl import ImageRecord, to_json
+from hier_sgg.structures.jsonl import VOCABULARY_FILE, ImageRecord, to_json
 
 from .dataset import Dataset
 from .images import UnreadableImage, image_size
@@ -24,8 +24,9 @@ def write_dataset(dataset: Dataset, path: StrPath) -> None:
     path = Path(path)
     if path.suffix.lower() not in (".jsonl", ".json"):
         raise InputError(f"{path}: name it .jsonl for JSON Lines, or .json for COCO-style")
-    inputs = [file for file, stamp in dataset.store.header.files.items() if stamp]
-    if path.exists() and any(map(path.samefile, inputs)):
+    if path.name.lower().endswith(VOCABULARY_FILE):
+        raise InputError(f"{path}: that name is kept for lists of classes; choose another")
+    if dataset.was_read_from(path):
         raise InputError(f"{path} is one of the files being read; write somewhere else")
     if path.suffix.lower() == ".json":
         _write_coco(dataset, path)

@@ -80,8 +80,8 @@ def _convert(args: argparse.Namespace) -> int:
 def _build_vg_h(args: argparse.Namespace) -> int:
     path = Path(args.path or datasets_root() / "vg")
     raw = open_dataset(path if path.is_file() else locate_visual_genome(path))
-    if raw.store.header.format not in ("vg_scene_graphs", "vg_relationships"):
-        raise InputError(f"{path} is {FORMATS[raw.store.header.format].title}, not Visual Genome")
+    if raw.format not in ("vg_scene_graphs", "vg_relationships"):
+        raise InputError(f"{path} is {FORMATS[raw.format].title}, not Visual Genome")
     folder = Path(args.output or datasets_root() / "vg_h")
     splits = build_vg_h(raw, folder)
     lines = [f"{folder / split}.jsonl: {_in_words(counts)}" for split, counts in splits.items()]

@@ -66,10 +66,13 @@ def _build(args: argparse.Namespace) -> None:
     path = Path(args.path)
     if args.vectors and args.method != "word2vec":
         raise InputError(f"the {args.method} method reads no vectors: add --method word2vec")
-    if args.output and args.output.resolve() in [p.resolve() for p in (path, args.vectors) if p]:
-        raise InputError(f"{args.output} is an input: choose another --output")
     is_list = path.suffix.lower() in LIST_SUFFIXES and path.exists() and not path.is_dir()
     dataset = None if is_list else open_dataset(args.path)
+    if args.output and (
+        args.output.resolve() in [file.resolve() for file in (path, args.vectors) if file]
+        or (dataset is not None and dataset.was_read_from(args.output))
+    ):
+        raise InputError(f"{args.output} is an input: choose another --output")
     predicates = read_predicate_list(path) if dataset is None else dataset.vocabulary.predicates
     try:
         hierarchy = build_hierarchy(

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     if not len(dataset):
         raise InputError(f"{args.path} lists no images")
     hierarchy = _hierarchy(args.hierarchy, dataset)
-    palette = Palette(hierarchy, dataset.store.header.parents)
+    palette = Palette(hierarchy, dataset.parents)
     dataset = dataset[: args.limit]
 
     pictures: dict[Path, None] = {}
@@ -66,9 +66,8 @@ def run(args: argparse.Namespace) -> int:
             graph = replace(graph, file_name=f"{graph.file_name} (record {index + 1})")
         image: np.ndarray | None = None
         if os.path.isfile(photo):
-            size = (graph.width, graph.height) if graph.width and graph.height else None
             try:
-                image = read_image(photo, size)
+                image = read_image(photo, graph.size)
             except UnreadableImage as error:
                 logger.error("error: %s", error)
                 unreadable.append(graph.file_name)

@@ -18,14 +18,13 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth, Protocol, Scorer
+from hier_sgg.metrics.runs import PREDICTIONS_FILE, RESULTS_FILE
 from hier_sgg.structures import JsonlWriter, SceneGraph, Vocabulary
-from hier_sgg.structures.jsonl import check_folder, find_fault, to_json
+from hier_sgg.structures.jsonl import find_fault, to_json
 
 from .spool import Spool
 
 logger = logging.getLogger(__name__)
-
-PREDICTIONS_FILE, RESULTS_FILE = "predictions.jsonl", "results.json"
 
 
 class SceneGraphEvaluator(DatasetEvaluator):
@@ -64,10 +63,9 @@ class SceneGraphEvaluator(DatasetEvaluator):
         self._task, self._protocols, self._hierarchy = task, tuple(protocols), hierarchy
         self._folder = None if output_dir is None else Path(output_dir)
         self._distributed = distributed
-        if self._folder is not None:
-            check_folder(self._folder / PREDICTIONS_FILE, self._saved_vocabulary)
-            if hierarchy is not None:  # Parents' scores are sums over the model's columns.
-                self._hierarchy = Hierarchy(hierarchy.groups, self._vocabulary.predicates)
+        if self._folder is not None and hierarchy is not None:
+            # Parents' scores are sums over the model's columns.
+            self._hierarchy = Hierarchy(hierarchy.groups, self._vocabulary.predicates)
         self.reset()
 
     def reset(self) -> None:

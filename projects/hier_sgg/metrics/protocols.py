@@ -170,6 +170,11 @@ class Protocol(msgspec.Struct, frozen=True):
         match = replace(main, ranking=replace(main.ranking, top_k=100), strict_iou=True)
         return {"wmAP_rel": match, "wmAP_phr": replace(match, boxes="enclosing")}
 
+    def rankings(self, task: str) -> list[Ranking]:
+        """The lists that the protocol reads."""
+        matches = [recall.match for recall in self.recalls(task)]
+        return [match.ranking for match in (*matches, *self.precisions(task).values())]
+
 
 PROTOCOLS = {
     "vg150": Protocol("vg150"),
@@ -203,6 +208,5 @@ def saved_rankings(protocols: Iterable[str | Protocol], task: str) -> list[Ranki
         for per_pair in (1, None)
     ]
     for protocol in map(get_protocol, protocols):
-        rankings += [recall.match.ranking for recall in protocol.recalls(task)]
-        rankings += [match.ranking for match in protocol.precisions(task).values()]
+        rankings += protocol.rankings(task)
     return list(dict.fromkeys(rankings))

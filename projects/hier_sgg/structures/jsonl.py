@@ -1,9 +1,10 @@
 """Scene graph JSON Lines: one image a line, for ground truth and predictions alike."""
 
+import codecs
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 VOCABULARY_FILE = "vocabulary.json"
 # In characters. Every one of 50 predicates for every pair of 200 objects takes 150 million.
 MAX_LINE_LENGTH = 256_000_000
+_FIRST_LINE_LENGTH = 10_000_000
 CERTAIN = 1.0  # The score that is left out. msgspec tells a default by its identity.
 
 
@@ -51,9 +53,44 @@ class ImageRecord(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     relations: list[RelationRecord] = []
 
 
+class _Line(ImageRecord, gc=False):
+    """As tables are written out: pandas puts null where a row has no list."""
+
+    objects: list[ObjectRecord] | None = None  # type: ignore[assignment]
+    relations: list[RelationRecord] | None = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        self.objects, self.relations = self.objects or [], self.relations or []
+
+
+class _Named(msgspec.Struct):
+    file_name: str
+
+
+def is_jsonl(path: Path) -> bool:
+    """Whether the file has a JSON Lines suffix, or a record on its first line."""
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return True
+    with path.open("rb") as file:
+        start = file.read(_FIRST_LINE_LENGTH).removeprefix(codecs.BOM_UTF8).lstrip()
+    try:
+        return bool(msgspec.json.decode(start.partition(b"\n")[0], type=_Named))
+    except (ValueError, RecursionError):
+        return False
+
+
+def vocabulary_files(path: StrPath) -> tuple[Path, Path]:
+    """A file's own vocabulary, and its folder's. The first that exists applies."""
+    return Path(f"{path}.{VOCABULARY_FILE}"), Path(path).parent / VOCABULARY_FILE
+
+
+def vocabulary_of(path: StrPath) -> Vocabulary | None:
+    return next((Vocabulary.load(file) for file in vocabulary_files(path) if file.exists()), None)
+
+
 def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
     """Yield (line number, record), with the types checked and nothing else."""
-    decoder = msgspec.json.Decoder(ImageRecord, strict=False)  # NumPy users write index 1 as 1.0.
+    decoder = msgspec.json.Decoder(_Line, strict=False)  # NumPy and pandas write 1 as 1.0.
     # Bytes that are not UTF-8 are let through to the decoder, so that their line can be named.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
@@ -71,7 +108,7 @@ def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
 def _cause(error: Exception, line: str) -> str:
     if isinstance(error, UnicodeError):
         return "not UTF-8 text"
-    if line.lstrip().startswith("[") or line.strip() == "{":
+    if line.lstrip().startswith("[") or line.strip() == "{" or line.endswith(",\n"):
         return "this is not JSON Lines, which has one whole JSON object on each line"
     if isinstance(error, msgspec.ValidationError):
         return str(error)
@@ -93,8 +130,7 @@ def read_numbered(
     path: StrPath, default: Vocabulary | None = None
 ) -> Iterator[tuple[int, SceneGraph]]:
     """`read_jsonl` with line numbers. `default` stands in for a missing `vocabulary.json`."""
-    beside = Path(path).parent / VOCABULARY_FILE
-    vocabulary = Vocabulary.load(beside) if beside.exists() else default or Vocabulary((), ())
+    vocabulary = vocabulary_of(path) or default or Vocabulary((), ())
     for number, record in read_records(path):
         try:
             try:
@@ -208,44 +244,38 @@ def to_json(graph: SceneGraph) -> bytes:
     return msgspec.json.encode({**known, "objects": list(objects), "relations": relations})
 
 
-def check_folder(path: StrPath, vocabulary: Vocabulary) -> bool:
-    """Whether a writer of `path` should save `vocabulary` beside it, or leave the one there.
-
-    A different `vocabulary.json` is replaced only along with the single file that it describes.
-    Otherwise it stays if it lists all our names, and InputError is raised if it does not.
-    """
-    path = Path(path)
-    beside = path.with_name(VOCABULARY_FILE)
-    if not beside.exists():
-        return True
-    if (present := Vocabulary.load(beside)) == vocabulary:
-        return False
-    if path.exists() and not _neighbours(path):
-        return True
-    if (wider := present.union(vocabulary)) == present:
-        return False
-    new = wider.objects[len(present.objects) :] + wider.predicates[len(present.predicates) :]
-    raise InputError(
-        f"cannot write {path}: {beside} lacks {new[0]!r}, and changing it would change the "
-        "meaning of other files. Choose another folder."
-    )
+def _save_vocabulary(path: Path, vocabulary: Vocabulary) -> None:
+    """Save the vocabulary of `path`, which is about to be written, and change no other file's."""
+    own, shared = vocabulary_files(path)
+    if not own.exists():
+        with suppress(InputError):
+            if vocabulary_of(path) == vocabulary:
+                return
+        # The folder's vocabulary is replaced only along with the single file that it describes.
+        if (path.exists() or not shared.exists()) and not _has_neighbours(path):
+            vocabulary.save(shared)
+            return
+    vocabulary.save(own)
+    logger.info("The classes of %s are in %s, which applies to no other file", path, own.name)
 
 
-def _neighbours(path: Path) -> list[str]:
-    """The other JSON Lines files that the folder's `vocabulary.json` applies to."""
-    return sorted(
-        other.name
-        for other in path.parent.iterdir()
-        if other.suffix.lower() in (".jsonl", ".ndjson")
+def _has_neighbours(path: Path) -> bool:
+    """Whether the folder's `vocabulary.json` would apply to another file."""
+    return any(
+        other.suffix.lower() in (".jsonl", ".ndjson", ".json")
         and other.name != path.name
         and not other.name.startswith(".")
+        and other.is_file()
+        and not vocabulary_files(other)[0].exists()
+        and is_jsonl(other)
+        for other in path.parent.iterdir()
     )
 
 
 class JsonlWriter(ExitStack):
     """Write graphs one at a time. The file and its `vocabulary.json` appear on a clean exit.
 
-    See `check_folder` for a folder that already has a `vocabulary.json`.
+    Where that would change another file's classes, `NAME.jsonl.vocabulary.json` is written instead.
     """
 
     def __init__(self, path: StrPath, vocabulary: Vocabulary) -> None:
@@ -253,9 +283,10 @@ class JsonlWriter(ExitStack):
         self._path, self._vocabulary, self._last = Path(path), vocabulary, vocabulary
         if self._path.name == VOCABULARY_FILE or self._path.is_dir():
             raise InputError(f"cannot write {path}: name a file, such as graphs.jsonl")
-        check_folder(path, vocabulary)
         temporary = self.enter_context(atomic_write(path))
-        self.push(lambda error, *_: None if error else self._save_vocabulary())
+        self.push(
+            lambda error, *_: None if error else _save_vocabulary(self._path, self._vocabulary)
+        )
         self._file = self.enter_context(temporary.open("wb"))
 
     def write(self, graph: SceneGraph) -> None:
@@ -271,15 +302,6 @@ class JsonlWriter(ExitStack):
     def write_line(self, line: bytes) -> None:
         """Write what `to_json` made of a graph with no names beyond the writer's vocabulary."""
         self._file.write(line + b"\n")
-
-    def _save_vocabulary(self) -> None:
-        beside = self._path.with_name(VOCABULARY_FILE)
-        if check_folder(self._path, self._vocabulary):
-            if others := _neighbours(self._path):
-                logger.warning(f"warning: the new {beside} also applies to {', '.join(others)}")
-            self._vocabulary.save(beside)
-        elif Vocabulary.load(beside) != self._vocabulary:
-            logger.warning(f"warning: {self._path} takes its classes from the existing {beside}")
 
 
 def write_jsonl(path: StrPath, graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> None:

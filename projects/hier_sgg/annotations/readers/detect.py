@@ -1,7 +1,6 @@
 """Telling the formats apart by their content, and finding a folder's annotation file."""
 
 import codecs
-import re
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from hier_sgg.errors import InputError
+from hier_sgg.structures.jsonl import is_jsonl
 
 from ..source import Source
 from . import FORMATS
@@ -33,7 +33,7 @@ def detect(source: Source) -> str:
         raise InputError(f"{source.path} is UTF-16 text; save it as UTF-8")
     if start.startswith((b"PK", b"\x1f\x8b")):
         raise InputError(f"{source.path} is an archive; unpack it first")
-    if source.path.suffix.lower() in (".jsonl", ".ndjson") or _starts_with_a_record(source):
+    if is_jsonl(source.path):
         return "jsonl"
     name = None
     if start[:1] in (b"{", b"["):
@@ -42,18 +42,6 @@ def detect(source: Source) -> str:
     if name is None:
         raise InputError(f"{source.path} is in no known annotation format. {_EXPECTED}.")
     return name
-
-
-class _Line(msgspec.Struct):
-    file_name: str
-
-
-def _starts_with_a_record(source: Source) -> bool:
-    line = re.match(rb"\s*[^\n]{0,10000000}", source.content)
-    try:
-        return bool(line and msgspec.json.decode(line[0], type=_Line))
-    except (ValueError, RecursionError):
-        return False
 
 
 def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:

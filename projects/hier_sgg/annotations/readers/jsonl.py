@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hier_sgg.structures import Vocabulary
-from hier_sgg.structures.jsonl import VOCABULARY_FILE, ImageRecord, read_records
+from hier_sgg.structures.jsonl import ImageRecord, read_records, vocabulary_files
 
 from ..records import Annotations, Record, named
 from ..source import Source
@@ -12,7 +12,7 @@ from ..source import Source
 
 def read(source: Source) -> Annotations:
     records = (_record(line, image) for line, image in read_records(source.path))
-    if beside := source.beside(VOCABULARY_FILE):
+    if beside := source.beside(*(file.name for file in vocabulary_files(source.path))):
         vocabulary = Vocabulary.load(beside.path)
         return Annotations(records, named(vocabulary.objects), named(vocabulary.predicates))
     return Annotations(records)
