@@ -117,6 +117,24 @@ def test_lost_recall_is_not_silent(evaluate, caplog, second, recall, warning):
     assert warning in caplog.text
 
 
+def test_boxes_as_fractions_of_the_image_are_refused(evaluate):
+    with pytest.raises(SystemExit, match="must be in pixels"):
+        evaluate([to_json(replace(TRUTHS[0], boxes=TRUTHS[0].boxes / 50)).decode()])
+
+
+def test_scores_under_another_key_are_not_silent(evaluate, caplog):
+    evaluate([A, B.replace('"object":2', '"object":2,"score":0.5')])
+    assert not caplog.text
+    evaluate([A, B.replace('"object":2', '"object":2,"confidence":0.5')])
+    assert "no triplet has a `score`" in caplog.text
+
+
+def test_a_format_with_its_own_convention_is_not_taken_as_inclusive(evaluate):
+    main(["data", "convert", "data/truth.jsonl", "--output", "coco.json"])
+    with pytest.raises(SystemExit, match="converts the boxes already"):
+        evaluate([A], "--ground-truth", "coco.json", "--inclusive-boxes", "both")
+
+
 def test_resized_predictions_are_not_silent(evaluate, caplog):
     write_jsonl("data/truth.jsonl", [replace(TRUTHS[0], width=60, height=40)], VOCABULARY)
     evaluate([to_json(replace(TRUTHS[0], width=120, height=80)).decode()])

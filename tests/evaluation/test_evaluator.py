@@ -86,6 +86,31 @@ def test_the_saved_predictions_give_exactly_the_same_figures(task, tmp_path, cap
             assert graph.parent_scores[r] == pytest.approx(row[siblings].sum())
 
 
+@pytest.mark.parametrize(
+    ("task", "options", "caveats"),
+    [
+        ("sgdet", "--protocol fnet", {"approximate"}),
+        ("sgdet", "--protocol openimages", {"approximate"}),
+        ("sgdet", "--set top_k=200", {"approximate"}),
+        ("sgdet", "--set top_k=5 iou=0.7", set()),
+        ("sgdet", "--protocol vrd", set()),  # 70 predicates a pair are all of them.
+        ("predcls", "--task predcls", set()),
+        ("predcls", "", {"other_task"}),
+    ],
+)
+def test_scoring_a_run_in_another_way_says_so(task, options, caveats, tmp_path, capsys):
+    truths, candidates = random_images(3, 4, task)
+    run(truths, candidates, task=task, protocols=["vg150"], output_dir=tmp_path)
+    write_jsonl(tmp_path / "truth.jsonl", truths, VOCABULARY)
+    command = f"evaluate --ground-truth {tmp_path}/truth.jsonl {options}"
+    command += f" --predictions {tmp_path}/predictions.jsonl"
+    capsys.readouterr()
+    main([*command.split(), "--json"])
+    assert json.loads(capsys.readouterr().out).keys() & {"approximate", "other_task"} == caveats
+    main(command.split())
+    assert ("(approximate)" in capsys.readouterr().out) == ("approximate" in caveats)
+
+
 def worker(rank, folder, shares):
     torch.distributed.init_process_group(
         "gloo", f"file://{folder}/rendezvous", world_size=2, rank=rank

@@ -15,6 +15,7 @@ from hier_sgg.metrics import PROTOCOLS, TASKS, GroundTruth, Protocol, Scorer, sc
 from hier_sgg.metrics.files import INCLUSIVE, read_triplet_list
 from hier_sgg.metrics.intervals import Bootstrap
 from hier_sgg.metrics.report import write_report
+from hier_sgg.metrics.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -72,13 +73,15 @@ def run(args: argparse.Namespace) -> int:
         score_file(path, scorer, inclusive_boxes=bool(args.inclusive_boxes))
         scorers.append(scorer)
     results = [scorer.results()[protocol.title] for scorer in scorers]
-    for scorer, result in zip(scorers, results, strict=True):
+    caveats = [_caveats(path, protocol, args.task) for path in args.predictions]
+    for scorer, result, own in zip(scorers, results, caveats, strict=True):
         summaries.append(result.summary() | ({"bbox": scorer.box_ap()} if args.box_ap else {}))
+        summaries[-1] |= own
 
     files = list(map(str, args.predictions))
     bootstrap = Bootstrap(results) if args.report or len(results) == 2 else None
     if bootstrap and args.report:
-        warnings = [scorer.warnings() for scorer in scorers]
+        warnings = [[*own.values(), *s.warnings()] for own, s in zip(caveats, scorers, strict=True)]
         write_report(args.report, bootstrap, files, args.ground_truth, warnings)
         logger.info("Wrote %s", args.report)
 
@@ -109,9 +112,31 @@ def _protocol(name: str, settings: list[str]) -> Protocol:
     return PROTOCOLS[name].with_rules(**rules)
 
 
+def _caveats(path: Path, protocol: Protocol, task: str) -> dict[str, str]:
+    """For a run's own predictions, how scoring them this way departs from the run."""
+    caveats = {}
+    saved = Run.of(path)
+    if saved and saved.task != task:
+        caveats["other_task"] = f"The run's task was {saved.task}; add --task {saved.task}."
+    if saved and not saved.serves(protocol, task):
+        caveats["approximate"] = (
+            f"The run kept the triplets for {' and '.join(p.title for p in saved.protocols)}, and "
+            f"{protocol.title} reads others. Exact figures need a run that uses it."
+        )
+    for sentence in caveats.values():
+        logger.warning(f"warning: {path}: {sentence}")
+    return caveats
+
+
 def _ground_truth(args: argparse.Namespace) -> GroundTruth:
+    dataset = open_dataset(args.ground_truth)
+    if args.inclusive_boxes == "both" and dataset.format != "jsonl":
+        raise InputError(
+            f"{args.ground_truth} is not JSON Lines, and its reader converts the boxes already: "
+            "use --inclusive-boxes without `both`"
+        )
     truth = GroundTruth(
-        open_dataset(args.ground_truth),
+        dataset,
         train=open_dataset(args.train) if args.train else None,
         zero_shot=read_triplet_list(args.zero_shot) if args.zero_shot else None,
         hierarchy=Hierarchy.load(args.hierarchy) if args.hierarchy else None,
@@ -132,6 +157,7 @@ def _table(file: str, summary: dict[str, Any], figures: dict[str, float]) -> str
     figures = figures | {f"box {name}": value for name, value in summary.get("bbox", {}).items()}
     cells = {name: "n/a" if math.isnan(x) else f"{x:.2f}" for name, x in figures.items()}
     title = f"{file}: protocol {summary['protocol']}, task {summary['task']}, in percent"
+    title += " (approximate)" if "approximate" in summary else ""
     return f"{title}\n{facts}\n{_grid(cells)}"
 
 

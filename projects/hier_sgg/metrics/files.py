@@ -17,6 +17,7 @@ from .scorer import Scorer
 logger = logging.getLogger(__name__)
 
 INCLUSIVE = np.array([0, 0, 1, 1], np.float32)  # Added to inclusive pixels, gives our boxes.
+_FRACTION = 2  # A coordinate given as a share of the image may pass 1, but not this.
 
 
 def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) -> None:
@@ -29,7 +30,7 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
     index = {name: image for image, name in enumerate(truth.names)}
     ambiguous = {name for name, count in Counter(truth.names).items() if count > 1}
     lines: dict[tuple[str, int | None], int] = {}
-    objects = 0
+    objects, in_pixels, scored = 0, False, False
     for number, graph in read_numbered(path, truth.vocabulary):
         name = graph.file_name, graph.frame
         if lines.setdefault(name, number) != number:
@@ -43,6 +44,8 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             )
         if name in index:
             objects += len(graph.labels)
+            in_pixels = in_pixels or graph.boxes.max(initial=0) > _FRACTION
+            scored = scored or bool((graph.triplet_scores != 1).any())
             if inclusive_boxes:
                 graph = replace(graph, boxes=graph.boxes + INCLUSIVE)
             scorer.add(index[name], graph)
@@ -57,6 +60,13 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             known = f" Its images have names such as {_quote(truth.names[0])}." if index else ""
             raise InputError(f"{example}; none of the file's {len(lines)} images is.{known}")
         logger.warning(f"warning: {example}. In all, {len(strangers)} such images are ignored.")
+    if objects and not in_pixels and truth.boxes.max(initial=0) > _FRACTION:
+        raise InputError(f"{path}: the boxes are fractions of the image; they must be in pixels")
+    if objects and not scored:
+        logger.warning(
+            f"warning: {path}: no triplet has a `score` other than 1, so they rank by subject, "
+            "object and predicate index, not in the file's order."
+        )
     moved = sum(count for (kind, _), count in scorer.tally.oddities.items() if kind == "moved")
     if 2 * moved > objects:
         raise InputError(
