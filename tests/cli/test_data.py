@@ -141,6 +141,22 @@ def test_convert_never_writes_over_its_input(data, tmp_path, name):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
+def test_one_name_typed_in_two_ways_is_reported(data, tmp_path):
+    objects = [{"label": name, "box": [0, 0, 5, 5]} for name in ("man", "Man ", "men")]
+    relations = [{"subject": 0, "object": 1, "predicate": name} for name in ("on", "on.")]
+    record = {"file_name": "a.jpg", "objects": objects, "relations": relations}
+    (path := tmp_path / "a.jsonl").write_text(json.dumps(record))
+    status, printed = data("check", path, "--no-images")
+    assert status == 0
+    assert printed.endswith("the classes: 'Man ' and 'man'\n  the predicates: 'on' and 'on.'\n")
+
+
+def test_an_empty_file_does_not_pass_the_check(data, tmp_path):
+    (tmp_path / "a.jsonl").touch()
+    with pytest.raises(SystemExit, match="lists no images"):
+        data("check", tmp_path / "a.jsonl")
+
+
 def test_build_vg_h_needs_no_arguments(data, tmp_path, monkeypatch):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
     with pytest.raises(SystemExit, match=r"Put image_data\.json there"):

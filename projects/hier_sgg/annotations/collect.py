@@ -169,6 +169,10 @@ class _Collector:
             self.classes.finish(columns["labels"]),
             self.predicates.finish(columns["relations"][:, 2]),
         )
+        if not self.classes.fixed:
+            self.problems += _similar_names(vocabulary.objects, "the classes")
+        if not self.predicates.fixed:
+            self.problems += _similar_names(vocabulary.predicates, "the predicates")
         parents = self.parents.finish(columns.get("parents", np.zeros(0, np.int32)))
         sound = mend_boxes(columns, self.file_names, self.report, size_of)
         _leave_out_bad(columns, sound & (columns["labels"] != _BAD))
@@ -190,6 +194,19 @@ class _Collector:
 def _as_text(label: Any) -> str:
     """The same for 3 and "3", and for an accent that is stored with its letter or after it."""
     return unicodedata.normalize("NFC", str(label))
+
+
+def _similar_names(names: tuple[str, ...], where: str) -> list[Problem]:
+    """Names that differ only as one name does when it is typed twice."""
+    spellings = defaultdict(list)
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        spellings[plain.removesuffix(".")].append(name)
+    return [
+        Problem(Kind.SIMILAR_NAMES, where, " and ".join(map(repr, group)))
+        for group in spellings.values()
+        if len(group) > 1
+    ]
 
 
 def _column(content: bytes) -> np.ndarray:

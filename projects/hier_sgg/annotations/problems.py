@@ -14,6 +14,7 @@ class Kind(StrEnum):
     BOX_OUTSIDE = "box outside the image"
     WRONG_SIZE = "wrong size"
     REPEATED_IMAGE = "repeated image"
+    SIMILAR_NAMES = "similar names"
     MISSING_IMAGE = "missing image"
     UNREADABLE_IMAGE = "unreadable image"
 
@@ -29,6 +30,7 @@ REMEDIES = {
     Kind.BOX_OUTSIDE: "clipped",
     Kind.WRONG_SIZE: "the image file's size is used",
     Kind.REPEATED_IMAGE: "kept",
+    Kind.SIMILAR_NAMES: "kept apart",
     Kind.MISSING_IMAGE: "skipped in training, missed in evaluation",
     Kind.UNREADABLE_IMAGE: "skipped in training, missed in evaluation",
 }

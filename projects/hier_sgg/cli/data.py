@@ -63,6 +63,8 @@ def _check(args: argparse.Namespace) -> int:
         images=not args.no_images,
         progress=progress if console.is_terminal else None,
     )
+    if not report.images:
+        raise InputError(f"{args.path} lists no images")
     _print(args, report, "\n".join(_describe(report)))
     return 0 if report.ok and not (args.images and report.images_found == 0) else 1
 
