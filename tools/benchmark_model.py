@@ -49,7 +49,10 @@ def jittered_proposals(truth: Instances, count: int) -> Instances:
     """The best `count`, after NMS, of 1,500 copies of the annotated boxes and 500 random ones."""
     boxes = truth.gt_boxes.tensor[torch.randint(len(truth), (1500,))]
     boxes += 0.2 * torch.randn(1500, 4) * (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
-    corners = torch.rand(500, 2, 2).sort(1).values * torch.tensor(truth.image_size[::-1])
+    centres, halves = torch.rand(500, 2), 0.2 * torch.rand(500, 2)
+    corners = torch.stack([centres - halves, centres + halves], 1) * torch.tensor(
+        truth.image_size[::-1]
+    )
     found = Boxes(torch.cat([boxes, corners.flatten(1)]))
     found.clip(truth.image_size)
     found = found[found.nonempty(16)]

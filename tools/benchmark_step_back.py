@@ -1,20 +1,22 @@
-"""Count the annotated pairs that a PredCls model answers at a set precision, by hierarchy."""
+"""Count the annotated pairs that a model answers at a set precision, by hierarchy."""
 
 import argparse
 
 import numpy as np
 
 from hier_sgg.annotations import open_dataset
+from hier_sgg.engine import SceneGraphPredictor
+from hier_sgg.engine.calibration import score_annotated_pairs
 from hier_sgg.errors import exit_on_bad_input
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
-from hier_sgg.hierarchy.answers import ScoredPairs, measure_answers
-from hier_sgg.structures import read_jsonl
+from hier_sgg.hierarchy.answers import measure_answers
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for split in ("--val", "--test"):
-        parser.add_argument(split, nargs=2, metavar=("GROUND_TRUTH", "PREDICTIONS"), required=True)
+    parser.add_argument("--weights", required=True, help="a model, or the folder of its run")
+    parser.add_argument("--val", required=True, help="the data that thresholds are set on")
+    parser.add_argument("--test", required=True)
     parser.add_argument("--train", help="training annotations; adds the usage method")
     parser.add_argument("--vectors", help="a word2vec or GloVe file; adds the word2vec method")
     parser.add_argument("--groups", type=int, default=8)
@@ -22,10 +24,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20, help="how many random hierarchies")
     args = parser.parse_args()
 
-    predicates = open_dataset(args.val[0]).vocabulary.predicates
+    predictor = SceneGraphPredictor(args.weights)
+    predicates = predictor.vocabulary.predicates
     val, test = (
-        ScoredPairs.collect(open_dataset(truth), read_jsonl(predictions), predicates)
-        for truth, predictions in (args.val, args.test)
+        score_annotated_pairs(predictor.cfg, predictor.model, open_dataset(source))
+        for source in (args.val, args.test)
     )
     train = open_dataset(args.train) if args.train else None
     rows = {"fine only": [Hierarchy({name: [name] for name in predicates}, predicates)]}

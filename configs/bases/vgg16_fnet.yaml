@@ -26,6 +26,9 @@ MODEL:
     NMS_THRESH_TEST: 0.6
     POST_NMS_TOPK_TEST: 200
   ROI_RELATION_HEAD:
+    PARENT_FIRST: false
+    HGFL: true
+    FUSION: hgm
     SELF_PAIRS: true
     NORM: SyncBN
     OBJECT_NORM: SyncBN

@@ -110,8 +110,10 @@ def _relation_head_config() -> CfgNode:
     head.DROPOUT = 0.0  # Of whole channels of the pooled features.
     head.SELF_PAIRS = False  # Whether an object can be related to itself.
 
-    head.HGFL = True  # Train a coarse branch on the parent predicates.
-    head.FUSION = "hgm"  # How it refines the fine regions: none, concat, attention or hgm.
+    # Three ways to use the hierarchy: ours, then the paper's two. docs/study.md compares them.
+    head.PARENT_FIRST = True  # Predict the parent, and the predicate among its siblings.
+    head.HGFL = False  # Train a coarse branch on the parent predicates.
+    head.FUSION = "none"  # How it refines the fine regions: none, concat, attention or hgm.
     head.HGM_POOLING = "max"  # θ of Eq. 3: max or mean.
     head.NORM = "BN"  # In HGM: BN, SyncBN or GN.
     head.OBJECT_NORM = ""  # After the object encoder's layers: the same choices, or none.
@@ -132,9 +134,6 @@ def _relation_head_config() -> CfgNode:
     head.CONTEXT.KIND = "none"
     head.CONTEXT.CATEGORIES = 8  # For kmeans and soft. The supervised categories are the classes.
     head.CONTEXT.CHANNELS = 64
-
-    head.FORM = "flat"
-    head.SIBLING_SMOOTHING = 0.0
 
     head.SAMPLER = CfgNode()  # Per training image.
     head.SAMPLER.OBJECTS = 256
@@ -252,7 +251,7 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
         flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}

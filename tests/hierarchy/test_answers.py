@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from tests.hierarchy.test_confidence import HIERARCHY, PREDICATES, VOCABULARY, simulate
+from tests.hierarchy.test_confidence import HIERARCHY, PREDICATES, simulate
 
-from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Calibration, Hierarchy
 from hier_sgg.hierarchy.answers import ScoredPairs, measure_answers
-from hier_sgg.structures import SceneGraph
 
 
 def plain_answers(pairs, calibration, confidence):
@@ -47,22 +45,7 @@ def test_a_parent_of_everything_answers_all_and_says_nothing():
     assert measure_answers(perfect, perfect, HIERARCHY).bits == pytest.approx(2)
 
 
-def graph_of(name, relations, scores=None, objects=3):
-    boxes = [[0, 0, 1, 1]] * objects
-    return SceneGraph.build(
-        VOCABULARY, name, boxes, [0] * objects, relations, predicate_scores=scores
-    )
-
-
-def test_collects_one_row_for_each_annotated_pair():
-    truth = [graph_of("a", [[0, 1, 0], [0, 1, 1], [2, 2, 0]]), graph_of("b", [[1, 0, 2]])]
-    predicted = [graph_of("a", [[0, 1, 1], [0, 1, 4], [1, 0, 0]], [0.5, 0.25, 1])]
-    pairs = ScoredPairs.collect(truth, predicted, PREDICATES)
-    assert pairs.scores.tolist() == [[0, 0.5, 0, 0, 0.25], [0] * 5]
-    assert pairs.truth.tolist() == [[1, 1, 0, 0, 0], [0, 0, 1, 0, 0]]
+def test_a_pair_without_scores_is_never_answered():
+    scores = np.array([[0, 0.5, 0, 0, 0.25], [0] * 5], np.float32)
+    pairs = ScoredPairs(scores, np.array([[1, 1, 0, 0, 0], [1, 0, 0, 0, 0]], bool))
     assert measure_answers(pairs, pairs, HIERARCHY, 0.1).answered == 1
-
-    with pytest.raises(InputError, match="not on the given objects"):
-        ScoredPairs.collect(truth, [graph_of("a", [[0, 1, 0]], objects=2)], PREDICATES)
-    with pytest.raises(InputError, match="score none"):
-        ScoredPairs.collect(truth, [graph_of("c", [[0, 1, 0]])], PREDICATES)

@@ -10,6 +10,7 @@ from torch import cat, relu, sigmoid, stack
 from torch.testing import assert_close
 
 from hier_sgg.modeling import Outputs, PairGraph
+from hier_sgg.modeling.frameworks import fnet
 from hier_sgg.modeling.frameworks import subgraphs as clustering
 from hier_sgg.modeling.frameworks.fnet import RelationInference, SpatialMessagePassing
 from hier_sgg.modeling.frameworks.graph_rcnn import GraphRCNNBranch
@@ -111,7 +112,8 @@ def test_spatial_message_passing():
 
 @pytest.mark.parametrize("bottleneck", [True, False])
 @pytest.mark.parametrize("training", [True, False])
-def test_relation_inference(bottleneck, training):
+def test_relation_inference(bottleneck, training, monkeypatch):
+    monkeypatch.setitem(fnet._CHUNK_VALUES, "cpu", 1)  # One pair at a time, into a buffer of 8.
     graph, sri = make_graph(with_subgraphs=True), RelationInference(L, D, 5, bottleneck)
     o, r = torch.randn(N, D), torch.randn(sum(graph.region_counts), L, D)
     rows = torch.randperm(len(graph.pairs))[:12]

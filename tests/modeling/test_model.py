@@ -38,6 +38,7 @@ SHIPPED = sorted(
     if path.parent.name != "bases"
 )
 EVERYTHING = {
+    "PARENT_FIRST": True,
     "CUES": {"FREQUENCY_BIAS": True},
     "FNET": {"BLOCKS": 2, "OBJECT_ATTENTION": True, "DUPLICATE_REMOVAL": True},
 }

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 from hier_sgg.data import Relations
 from hier_sgg.modeling.geometry import NUM_PAIR_FEATURES, pair_features
+from hier_sgg.modeling.level import parent_first
 from hier_sgg.modeling.losses import WeightedCrossEntropy
 from hier_sgg.modeling.objects import Objects, ObjectSampler
 from hier_sgg.modeling.pairs import PairSampler
@@ -80,3 +81,15 @@ def test_geometry_of_empty_boxes_is_finite_and_does_not_depend_on_scale():
     assert features.shape == (3, NUM_PAIR_FEATURES)
     assert math.isfinite(features.sum())
     assert_close(pair_features(3 * boxes, 3 * boxes.roll(-1, 0), 3 * size)[1], features[1])
+
+
+def test_parent_first_multiplies_the_parents_probability_by_the_predicates_within_it():
+    torch.manual_seed(0)
+    parents, logits = torch.tensor([1, 0, 1, 1, 2]), torch.randn(6, 5 + 3 + 1)
+    logits[0, 1] = 500  # Far above the other families, which must not underflow.
+    above = logits[:, 5:].softmax(1)
+    wanted = torch.zeros(6, 6).index_copy(1, torch.tensor([5]), above[:, 3:])
+    for parent in range(3):
+        children = (parents == parent).nonzero()[:, 0]
+        wanted[:, children] = above[:, parent, None] * logits[:, children].softmax(1)
+    assert_close(parent_first(logits, parents).softmax(1), wanted)

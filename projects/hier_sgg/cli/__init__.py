@@ -5,6 +5,7 @@ that is called gets imported. `run` returns the exit status.
 """
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names in any script, on any terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hier_sgg").setLevel(logging.INFO)
     with exit_on_bad_input():

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         for name, path, objects in track(jobs, "Predicting", console=Console(stderr=True)):
             try:
                 wanted = predictor.reads_pixels or (path.exists() and not args.no_draw)
-                image = read_image(path, objects and objects.size) if wanted else None
+                image = read_image(path, objects.size if objects else None) if wanted else None
             except UnreadableImage as error:
                 logger.error(f"error: {error}")
                 failures += 1

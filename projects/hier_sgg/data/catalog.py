@@ -64,11 +64,12 @@ def record_to_graph(record: dict[str, Any], vocabulary: Vocabulary) -> SceneGrap
         vocabulary = Vocabulary(*(tuple(dict.fromkeys(kind)) for kind in names))
         labels = [vocabulary.object_index[name] for name in names[0]]
         rows[:, 2] = [vocabulary.predicate_index[name] for name in names[1]]
-    for what, indices, count in [
+    checks: list[tuple[str, Any, int]] = [
         ("category_id", labels, len(vocabulary.objects)),
         ("relation end", rows[:, :2].ravel(), len(objects)),
         ("predicate index", rows[:, 2], len(vocabulary.predicates)),
-    ]:
+    ]
+    for what, indices, count in checks:
         if bad := [int(index) for index in indices if not 0 <= index < count]:
             raise InputError(f"{record['file_name']}: {what} {bad[0]} is not in 0 to {count - 1}")
     boxes = [BoxMode.convert(x["bbox"], x["bbox_mode"], BoxMode.XYXY_ABS) for x in objects]

@@ -34,7 +34,8 @@ class _Samples:
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Any] | InputError:
         position, index = key
         np.random.seed([self.seed, position])  # noqa: NPY002  Detectron2's augmentations use it.
-        rng, skipped = np.random.default_rng([self.seed, position]), []
+        rng = np.random.default_rng([self.seed, position])
+        skipped: list[str] = []
         for _ in range(_MAX_UNREADABLE_IN_A_ROW):
             record = self.records[index]
             if (inputs := self.mapper(record)) is not None:

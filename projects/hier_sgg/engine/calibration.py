@@ -8,35 +8,39 @@ from detectron2.utils import comm
 from hier_sgg.annotations import Dataset
 from hier_sgg.data import build_test_loader, hierarchy_of, vocabulary_of
 from hier_sgg.hierarchy import Calibration
+from hier_sgg.hierarchy.answers import ScoredPairs
 from hier_sgg.modeling import SceneGraphRCNN
 
 MAX_IMAGES = 1000  # Four numbers are fitted, which more images would not change.
 
 
-def calibrate(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> Calibration:
-    """Run the model on the annotated boxes, and fit on the pairs that are annotated."""
-    dataset = dataset.subset(dataset.counts()[:, 1] > 0)[:MAX_IMAGES]
-    if not len(dataset) or model.relation_head is None:
-        return Calibration()
-    _, to_predicate = dataset.vocabulary.indices_in(vocabulary_of(cfg))
-    # A model that finds the classes itself is calibrated with the classes that it finds.
+def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> ScoredPairs:
+    """Run the model on the annotated boxes. A pair that it does not score gets a row of zeros."""
+    dataset, vocabulary = dataset.subset(dataset.counts()[:, 1] > 0), vocabulary_of(cfg)
+    _, to_predicate = dataset.vocabulary.indices_in(vocabulary)
+    # A model that finds the classes itself is judged with the classes that it finds.
     task = "predcls" if model.task == "predcls" or model.roi_heads is not None else "sgcls"
-    rows = []
+    tables = [np.zeros((2, 0, len(vocabulary.predicates)), np.float32)]
     with inference_context(model):
-        for (inputs,) in build_test_loader(cfg, dataset):
+        for (inputs,) in build_test_loader(cfg, dataset) if len(dataset) else ():
             graph = dataset[inputs["index"]]
-            relations = model.inference(inputs, task)["relations"].to("cpu")
-            annotated: dict[tuple[int, ...], list[int]] = {}
-            for pair, predicate in zip(
-                graph.pairs.tolist(), to_predicate[graph.predicates], strict=True
-            ):
-                annotated.setdefault(tuple(pair), []).append(predicate)
-            for pair, scores in zip(
-                relations.pairs.tolist(), relations.values.numpy(), strict=True
-            ):
-                if predicates := annotated.get(tuple(pair)):
-                    rows.append((scores.copy(), np.isin(np.arange(len(scores)), predicates)))
-    if not (rows := [row for rank in comm.all_gather(rows) for row in rank]):
+            graph = graph.select_relations(graph.pairs[:, 0] != graph.pairs[:, 1])
+            found = model.inference(inputs, task)["relations"].to("cpu")
+            pairs, row = np.unique(graph.pairs, axis=0, return_inverse=True)
+            scores, truth = table = np.zeros(
+                (2, len(pairs), len(vocabulary.predicates)), np.float32
+            )
+            ours, theirs = (pairs[:, None] == found.pairs.numpy()).all(2).nonzero()
+            scores[ours] = found.values.numpy()[theirs]
+            predicates = to_predicate[graph.predicates]
+            truth[row.ravel()[predicates >= 0], predicates[predicates >= 0]] = 1
+            tables.append(table)
+    scores, truth = np.concatenate(comm.all_gather(np.concatenate(tables, 1)), 1)
+    return ScoredPairs(scores, truth > 0)
+
+
+def calibrate(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> Calibration:
+    if model.relation_head is None:
         return Calibration()
-    scores, truth = map(np.stack, zip(*rows, strict=True))
-    return Calibration.fit(scores, truth, hierarchy_of(cfg))
+    pairs = score_annotated_pairs(cfg, model, dataset[:MAX_IMAGES])
+    return Calibration.fit(pairs.scores, pairs.truth, hierarchy_of(cfg))

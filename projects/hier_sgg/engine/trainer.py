@@ -34,6 +34,7 @@ from hier_sgg.data import (
 )
 from hier_sgg.errors import InputError
 from hier_sgg.evaluation import SceneGraphEvaluator
+from hier_sgg.modeling import SceneGraphRCNN
 
 from .checkpoint import BEST_MODEL, AtomicCheckpointer
 from .hooks import Results, ValidationHook
@@ -88,7 +89,7 @@ class Trainer(DefaultTrainer):
         )
 
     @classmethod
-    def build_model(cls, cfg: CfgNode) -> nn.Module:
+    def build_model(cls, cfg: CfgNode) -> SceneGraphRCNN:
         return build_model(cfg)
 
     @classmethod

@@ -28,7 +28,7 @@ _ADMITTED = {
 }
 # Parts of the names of the tensors whose rows stand for classes, or for predicates.
 _BY_CLASS = (".box_predictor.", ".predictor.", ".embedding.", ".by_class")
-_BY_PREDICATE = (".classifier.", ".cues.bias.", ".by_class_and_predicate.")
+_BY_PREDICATE = (".classifier.", ".bias.table", ".bias.is_fitted", ".by_class_and_predicate.")
 
 
 class _ArrayUnpickler(pickle.Unpickler):

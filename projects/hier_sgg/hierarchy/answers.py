@@ -3,13 +3,9 @@
 Shape letters: P annotated pairs, K predicates, T thresholds.
 """
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-
-from hier_sgg.errors import InputError
-from hier_sgg.structures import SceneGraph
 
 from .confidence import Calibration, right_answers
 from .tree import Hierarchy
@@ -21,48 +17,6 @@ class ScoredPairs:
 
     scores: np.ndarray
     truth: np.ndarray
-
-    @classmethod
-    def collect(
-        cls,
-        ground_truth: Iterable[SceneGraph],
-        predictions: Iterable[SceneGraph],
-        predicates: Sequence[str],
-    ) -> "ScoredPairs":
-        """Join ground truth with predictions made on its boxes. Predicates are matched by name.
-
-        A pair that has no prediction gets a row of zeros, and is never answered.
-        """
-        index = {name: k for k, name in enumerate(predicates)}
-        unscored = {graph.file_name: graph for graph in ground_truth}
-        pairs = [
-            (name, s, o)
-            for name, graph in unscored.items()
-            for s, o in graph.pairs.tolist()
-            if s != o
-        ]
-        rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
-
-        def fill(table: np.ndarray, graph: SceneGraph) -> None:
-            columns = (graph.pairs.tolist(), graph.predicate_names, graph.predicate_scores)
-            for (s, o), name, score in zip(*columns, strict=True):
-                if (graph.file_name, s, o) in rows and name in index:
-                    table[rows[graph.file_name, s, o], index[name]] = score
-
-        scores, truth = np.zeros((2, len(rows), len(predicates)), np.float32)
-        for graph in unscored.values():
-            fill(truth, graph)
-        for graph in predictions:
-            given = unscored.pop(graph.file_name, None)
-            if given is not None and len(graph.predicates):
-                if graph.label_names != given.label_names:
-                    raise InputError(
-                        f"{graph.file_name}: the prediction is not on the given objects"
-                    )
-                fill(scores, graph)
-        if not scores.any():
-            raise InputError("the predictions score none of the ground truth's annotated pairs")
-        return cls(scores, truth > 0)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from detectron2.config import CfgNode
@@ -41,17 +42,18 @@ class TimmBackbone(Backbone):
             hint = did_you_mean(name.split(".")[0], timm.list_models())
             raise InputError(f"timm has no model {name!r}.{hint}")
         self.out_indices, self.pretrained = list(out_indices), pretrained
+        options: dict[str, Any] = {"img_size": image_size} if image_size else {}
         try:
-            self.model = timm.create_model(
+            model: Any = timm.create_model(
                 name,
                 pretrained=pretrained and download,
                 features_only=True,
                 out_indices=tuple(range(max(out_indices) + 1)),
-                **({"img_size": image_size} if image_size else {}),
+                **options,
             )
         except (RuntimeError, IndexError, AssertionError, TypeError) as error:
             raise InputError(f"timm cannot give stages {out_indices} of {name}: {error}") from error
-        about = self.model.pretrained_cfg
+        self.model, about = model, model.pretrained_cfg
         self.pixel_mean, self.pixel_std = ([255 * x for x in about[key]] for key in ("mean", "std"))
         self.input_size = None
         if about.get("fixed_input_size"):

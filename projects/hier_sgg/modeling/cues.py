@@ -69,7 +69,7 @@ class FrequencyBias(nn.Module):
 
 
 class PairCues(nn.Module):
-    """Logits to add to a branch's: an MLP on labels, geometry and context, and a frequency bias.
+    """Logits to add to a branch's: an MLP on labels, geometry and context.
 
     Args:
         context: the width of `graph.context`, or 0.
@@ -85,10 +85,9 @@ class PairCues(nn.Module):
         context: int = 0,
         channels: int = 256,
         dropout: float = 0.0,
-        bias: FrequencyBias | None = None,
     ) -> None:
         super().__init__()
-        self.bias, self.geometry = bias, geometry
+        self.geometry = geometry
         width = channels // 4
         self.embedding = None
         if labels:
@@ -109,9 +108,8 @@ class PairCues(nn.Module):
 
     def forward(self, graph: PairGraph, labels: Tensor, pairs: Tensor) -> Tensor | float:
         """(P, outputs) logits of (P, 2) `pairs` of objects with (N,) `labels`; 0 without cues."""
-        logits = 0.0 if self.bias is None else self.bias(labels[pairs])
         if self.mlp is None:
-            return logits
+            return 0.0
         inputs = []
         if self.embedding is not None:
             inputs.append(self.dropout(self.embedding(labels[pairs]).flatten(1)))
@@ -120,4 +118,4 @@ class PairCues(nn.Module):
         if self.geometry:
             subjects, objects = graph.boxes[pairs.T]
             inputs.append(pair_features(subjects, objects, graph.image_sizes[pairs[:, 0]]))
-        return logits + self.classifier(self.mlp(torch.cat(inputs, 1)))
+        return self.classifier(self.mlp(torch.cat(inputs, 1)))

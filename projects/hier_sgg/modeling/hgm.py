@@ -1,5 +1,7 @@
 """The Hierarchy Guided Module (Zhou et al., Eqs. 1 to 7): coarse regions refine the fine ones."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -8,7 +10,11 @@ from hier_sgg.config import one_of
 from .layers import Linear, build_norm
 from .precision import full_precision
 
-_CHUNK_VALUES = {"cpu": 2**19}  # Of Eq. 3's products at a time; elsewhere, 2**26.
+_CHUNK_VALUES = {"cpu": 2**20}  # To work on at a time; elsewhere, 2**26.
+
+
+def _chunk_size(maps: Tensor, values_a_region: int) -> int:
+    return _CHUNK_VALUES.get(maps.device.type, 2**26) // values_a_region + 1
 
 
 def _conv_norm_relu(in_channels: int, out_channels: int, norm: str) -> nn.Sequential:
@@ -39,15 +45,23 @@ class HierarchyGuidedModule(nn.Module):
         Returns:
             (M, L, D) float32 refined fine maps.
         """
-        a, b = self.f_a(coarse.relu()), self.f_b(fine.relu())  # Eq. 1
+        # BatchNorm learns from all regions at once. Else a few at a time stay in the cache.
+        step = len(fine) + 1 if self.training else _chunk_size(fine, math.prod(fine.shape[1:]))
+        chunks = map(self._within_regions, coarse.split(step), fine.split(step))
+        a, squeezed, a_out = zip(*chunks, strict=True)
+        with full_precision(fine.device):
+            images = torch.cat(a).split(counts), torch.cat(squeezed).split(counts)
+            s = torch.cat(list(map(self._region_correlation, *images)))
+            parts = zip(fine.split(step), a_out, s.split(step), strict=True)
+            return torch.cat([b + self.f_bs(x * (1 + s)) for b, x, s in parts])  # Eqs. 6 and 7
+
+    def _within_regions(self, coarse: Tensor, fine: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The paper's Aᵗ (M, L, C1), B_sqz (M, L) and A_out (M, L, C1), in float32."""
+        a, b = self.f_a(coarse.relu()).float(), self.f_b(fine.relu()).float()  # Eq. 1
         # Eq. 6's input grows with the cube of the activations, which overflows float16.
         with full_precision(fine.device):
-            a, b = a.float(), b.float()
-            squeezed = self.f_s(b).squeeze(2)  # Eq. 2: (M, L)
-            images = zip(a.split(counts), squeezed.split(counts), strict=True)
-            region_wise = torch.cat([self._region_correlation(*image) for image in images])
-            a = self.f_ac(a * (1 + self._channel_correlation(a, b)))  # Eq. 5
-            return fine + self.f_bs(a * (1 + region_wise))  # Eqs. 6 and 7
+            squeezed = self.f_s(b).squeeze(2)  # Eq. 2
+            return a, squeezed, self.f_ac(a * (1 + self._channel_correlation(a, b)))  # Eq. 5
 
     def _channel_correlation(self, a: Tensor, b: Tensor) -> Tensor:
         """Eq. 4, (M, 1, C1). As w(BAᵀ) = (wB)Aᵀ, the C2×C1 matrix is never built."""
@@ -59,8 +73,7 @@ class HierarchyGuidedModule(nn.Module):
         """Eq. 3, (M, 1, C1), from one image's (M, L, C1) and (M, L) maps."""
         if self.pooling == "mean" or len(a) == 0:
             return squeezed.sum(0, keepdim=True) / max(len(a), 1) @ a
-        values = _CHUNK_VALUES.get(a.device.type, 2**26)
-        chunks = a.split(max(1, values // (len(a) * a.shape[2])))
+        chunks = a.split(_chunk_size(a, len(a) * a.shape[2]))
         if not torch.is_grad_enabled():
             return torch.cat([(squeezed @ chunk).amax(1, keepdim=True) for chunk in chunks])
         # Only the winning region has a gradient, so the M×M×C1 products need not be kept.

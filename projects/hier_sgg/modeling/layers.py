@@ -16,8 +16,8 @@ from .precision import full_precision
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, run as a 1×1 convolution where that is faster.
 
-    On a CPU, float32 products go to MKL and convolutions to oneDNN, which is over twice as fast
-    on AMD processors once there are enough rows to pay for its setting up.
+    On a CPU, float32 products go to MKL and convolutions to oneDNN, which is the faster on some
+    AMD processors once there are enough rows to pay for its setting up.
     """
     rows = x.shape[:-1].numel()
     if not x.is_cpu or torch.is_autocast_enabled("cpu") or rows < 128 or weight.numel() < 128**2:

@@ -10,11 +10,10 @@ from torch import Tensor, nn
 
 def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
     """`total` / `count`, such that its mean over ranks is the mean over the whole batch."""
-    count = torch.as_tensor(count, dtype=torch.float32, device=total.device)
-    if (ranks := comm.get_world_size()) > 1:
-        count = count / ranks
-        dist.all_reduce(count)
-    return total / count.clamp(min=1e-6)
+    share = torch.as_tensor(count, dtype=torch.float32, device=total.device) / comm.get_world_size()
+    if comm.get_world_size() > 1:
+        dist.all_reduce(share)
+    return total / share.clamp(min=1e-6)
 
 
 class WeightedCrossEntropy(nn.Module):

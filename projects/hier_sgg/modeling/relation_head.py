@@ -20,69 +20,16 @@ from .context import CategoryContext
 from .cues import FrequencyBias, PairCues, count_frequencies
 from .decoding import BOX_CODER, Decoder
 from .frameworks import Framework, Outputs, Reasoning, build_framework
+from .level import Level
 from .losses import WeightedCrossEntropy, global_mean
 from .objects import Objects, ObjectSampler
 from .pair_graph import PairGraph
 from .pairs import PairTargets
 from .pooling import Pooler
-from .precision import full_precision
 from .regions import RegionFeatures, RegionStack, build_fusion
 
 MAX_OBJECTS = 1000
 MAX_REGIONS = 50_000
-
-
-class Level(nn.Module):
-    """One level of the hierarchy: a framework's branch, the cues added to it, and its loss.
-
-    Args:
-        classes: (K,) the class that each predicate has on this level.
-    """
-
-    membership: Tensor
-
-    def __init__(
-        self,
-        classes: Sequence[int],
-        branch: nn.Module,
-        cues: PairCues,
-        criterion: WeightedCrossEntropy,
-        loss_weight: float = 1.0,
-    ) -> None:
-        super().__init__()
-        self.branch, self.cues = branch, cues
-        self.criterion, self.loss_weight = criterion, loss_weight
-        membership = F.one_hot(torch.tensor([*classes, max(classes) + 1])).float()
-        self.register_buffer("membership", membership, persistent=False)
-        self.form, self.smoothing = "flat", 0.0
-
-    def logits(
-        self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, rows: Tensor
-    ) -> Tensor:
-        """(rows, classes + 1) for those rows of `graph.pairs`."""
-        logits = reasoning.score_pairs(rows) + self.cues(graph, labels, graph.pairs[rows])
-        if self.form == "flat":
-            return logits
-        with full_precision(logits.device):
-            family = self.family  # (K + 1, G + 1)
-            child = torch.cat([logits[:, : len(family) - 1], logits[:, -1:] * 0], 1)
-            parent = logits[:, len(family) - 1 :] @ family.T
-            if self.form == "parent_first":
-                child = child - child.amax(1, keepdim=True).detach()
-                child = child - (child.exp() @ family + 1e-30).log() @ family.T
-            return child + parent
-
-    def loss(
-        self, reasoning: Reasoning, graph: PairGraph, labels: Tensor, targets: Tensor
-    ) -> Tensor:
-        """`targets` are (P, K + 1) distributions over the fine predicates."""
-        rows = torch.arange(len(targets), device=targets.device)
-        logits = self.logits(reasoning, graph, labels, rows)
-        with full_precision(logits.device):
-            if self.smoothing:
-                siblings = targets @ self.family @ (self.family / self.family.sum(0)).T
-                targets = targets.lerp(siblings, self.smoothing)
-            return self.loss_weight * self.criterion(logits, targets @ self.membership)
 
 
 @ROI_HEADS_REGISTRY.register()
@@ -142,16 +89,16 @@ class RelationHead(nn.Module):
         def stack() -> RegionStack:
             return RegionStack(pooler.channels, head.CHANNELS, head.REGION_CONVS)
 
-        def level(classes: Sequence[int], weight: float, **objects: Any) -> Level:
+        def level(
+            classes: Sequence[int], weight: float, parents: Sequence[int], **objects: Any
+        ) -> Level:
             counts = torch.tensor(classes).bincount(torch.tensor(data.PREDICATE_COUNTS))
-            outputs, cues, bias = Outputs(len(counts), **objects), head.CUES, None
-            width = len(counts) + (len(data.PARENTS) if objects and head.FORM != "flat" else 0)
-            outputs = Outputs(width, **objects)
+            width, cues, bias = len(counts) + len(set(parents)), head.CUES, None
             if cues.FREQUENCY_BIAS:
                 bias = FrequencyBias(num_classes, len(counts) + 1, cues.TRAIN_FREQUENCY_BIAS)
-            made = Level(
+            return Level(
                 classes,
-                framework.build_branch(region_shape, outputs),
+                framework.build_branch(region_shape, Outputs(width, **objects)),
                 PairCues(
                     num_classes,
                     width + 1,
@@ -160,16 +107,12 @@ class RelationHead(nn.Module):
                     context=0 if context is None else head.CONTEXT.CHANNELS,
                     channels=cues.CHANNELS,
                     dropout=cues.DROPOUT,
-                    bias=bias,
                 ),
                 WeightedCrossEntropy(counts.tolist(), *weighting),
-                weight,
+                parents=parents,
+                bias=bias,
+                loss_weight=weight,
             )
-            if objects:
-                made.form, made.smoothing = head.FORM, head.SIBLING_SMOOTHING
-                family = F.one_hot(torch.tensor([*data.PARENT_INDEX, len(data.PARENTS)])).float()
-                made.register_buffer("family", family, persistent=False)
-            return made
 
         return {
             "pooler": pooler,
@@ -192,10 +135,11 @@ class RelationHead(nn.Module):
             "fine": level(
                 range(len(data.PREDICATES)),
                 head.LOSS.FINE_WEIGHT,
+                data.PARENT_INDEX if head.PARENT_FIRST else (),
                 num_classes=num_classes,
                 refines_proposals=head.TASK == "sgdet" and not cfg.MODEL.FROZEN_DETECTOR,
             ),
-            "coarse": level(data.PARENT_INDEX, head.LOSS.COARSE_WEIGHT) if head.HGFL else None,
+            "coarse": level(data.PARENT_INDEX, head.LOSS.COARSE_WEIGHT, ()) if head.HGFL else None,
             "object_criterion": WeightedCrossEntropy(data.OBJECT_COUNTS, *weighting),
             "decoder": Decoder(
                 vocabulary,
@@ -211,12 +155,12 @@ class RelationHead(nn.Module):
 
     def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
         """Start the frequency bias, if there is one, from the training graphs."""
-        if self.fine.cues.bias is None:
+        if self.fine.bias is None:
             return
         counts = count_frequencies(graphs, self.decoder.vocabulary)
         for level in (self.fine, self.coarse):
-            if level is not None and level.cues.bias is not None:
-                level.cues.bias.fit(counts @ level.membership.cpu())
+            if level is not None and level.bias is not None:
+                level.bias.fit(counts @ level.membership.cpu())
 
     def forward(
         self,

@@ -27,7 +27,7 @@ class Outputs:
     """What a branch has to predict, background not counted.
 
     Attributes:
-        num_predicates: K for the fine branch, G for the coarse one.
+        num_predicates: how many logits a pair gets besides "not related", which comes last.
         num_classes: C; None for the coarse branch, whose copy of the objects is private.
         refines_proposals: whether it also gives box deltas, and may rescore.
     """

@@ -24,6 +24,8 @@ from .base import (
 from .object_attention import DuplicateRemoval, ObjectAttention
 from .subgraphs import subgraphs
 
+_CHUNK_VALUES = {"cpu": 2**21}  # Of pairs' maps at a time; elsewhere, 2**28.
+
 
 class SpatialMessagePassing(nn.Module):
     """SMP: objects and the pixels of their subgraphs attend to each other.
@@ -85,24 +87,36 @@ class RelationInference(nn.Module):
         """Project each object and region once, and return the function that scores pairs."""
         as_subject, as_object = self.subject(objects.relu()), self.object(objects.relu())
         maps = self.region(regions.relu())
-        # A pair's map is 50 kB at full size. On a CPU, a few at a time stay in the cache.
-        values = maps.shape[1] * maps.shape[2]
-        small, large = (2**20, 2**24) if maps.is_cpu and not self.training else (2**28, 2**28)
 
         def flat_maps(rows: Tensor) -> Tensor:
+            """(rows, hidden inputs), before their last ReLU."""
             subjects, targets = graph.pairs[rows].T
             ends = as_subject.index_select(0, subjects) + as_object.index_select(0, targets)
-            x = maps.index_select(0, graph.region_of_pair[rows]).add_(ends[:, None]).relu_()
-            return (x if self.bottleneck is None else self.bottleneck(x).relu_()).flatten(1)
+            x = maps.index_select(0, graph.region_of_pair[rows]).add_(ends[:, None])
+            return (x if self.bottleneck is None else self.bottleneck(x.relu_())).flatten(1)
 
-        def score(rows: Tensor) -> Tensor:
-            hidden = [
-                self.hidden(torch.cat([flat_maps(few) for few in many.split(small // values + 1)]))
-                for many in rows.split(large // values + 1)
-            ]
-            return self.classifier(torch.cat(hidden).relu_())
+        def score_at_once(rows: Tensor) -> Tensor:
+            return self.classifier(self.hidden(flat_maps(rows).relu()).relu_())
 
-        return score
+        if torch.is_grad_enabled():
+            return score_at_once
+
+        # A pair's map is 50 kB at full size. On a CPU, a few at a time stay in the cache, and one
+        # buffer collects enough of them for the hidden layer's large weights to be worth reading.
+        few = _CHUNK_VALUES.get(maps.device.type, 2**28) // (maps.shape[1] * maps.shape[2]) + 1
+        many = min(8 * few if maps.is_cpu else few, max(len(graph.pairs), 1))
+        buffer = maps.new_empty(many, self.hidden.in_features)
+
+        def score_in_chunks(rows: Tensor) -> Tensor:
+            logits = []
+            for chunk in rows.split(many):
+                inputs = buffer[: len(chunk)]
+                for part, out in zip(chunk.split(few), inputs.split(few), strict=True):
+                    torch.clamp_min(flat_maps(part), 0, out=out)
+                logits.append(self.classifier(self.hidden(inputs).relu_()))
+            return torch.cat(logits)
+
+        return score_in_chunks
 
 
 class FNetBranch(Branch):

@@ -60,8 +60,8 @@ class Frequency(Framework):
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
         head = cfg.MODEL.ROI_RELATION_HEAD
-        if not head.CUES.FREQUENCY_BIAS or head.HGFL or head.REGION_CONVS:
-            raise InputError("Frequency needs CUES.FREQUENCY_BIAS on, HGFL off and REGION_CONVS 0")
+        if not head.CUES.FREQUENCY_BIAS or head.PARENT_FIRST or head.HGFL or head.REGION_CONVS:
+            raise InputError("Frequency needs CUES.FREQUENCY_BIAS, no hierarchy and REGION_CONVS 0")
         own = settings_of(cfg, "FREQUENCY") | {"dim": head.CHANNELS}
         return super().from_config(cfg, pooled_size) | own
 

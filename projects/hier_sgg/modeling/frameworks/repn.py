@@ -47,11 +47,9 @@ def pair_nms(boxes: Tensor, pairs: Tensor, threshold: float) -> Tensor:
     Two pairs overlap by the sum of their ends' intersections over the sum of their ends' unions.
     """
     shared, area = intersections(boxes[:, None], boxes), areas(boxes)
-    shared, joint = (
-        sum(table[end][:, end] for end in pairs.T)
-        for table in (shared, area[:, None] + area - shared)
-    )
-    beats = (shared > threshold * joint).triu(1)
+    excess = shared - threshold * (area[:, None] + area - shared)  # (N, N)
+    subjects, objects = pairs.T
+    beats = (excess[subjects][:, subjects] + excess[objects][:, objects] > 0).triu(1)
     # Each pass settles at least one more pair, and in practice a handful settle all.
     keep = pairs.new_ones(len(pairs), dtype=torch.bool)
     while not torch.equal(keep, survivors := ~beats[keep].any(0)):
