@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from detectron2.config import configurable
+from tests.conftest import ROOT
 from tests.helpers import (
     FRAMEWORKS,
     VOCABULARY,
@@ -16,18 +16,12 @@ from tests.helpers import (
     make_model,
     narrow_config,
 )
-from torch import nn
 from torch.testing import assert_close
 
 from hier_sgg.data import to_candidates
 from hier_sgg.errors import InputError
 from hier_sgg.metrics import rank_triplets
 from hier_sgg.modeling import (
-    FRAMEWORK_REGISTRY,
-    Branch,
-    Framework,
-    ObjectPredictor,
-    Reasoning,
     decoding,
 )
 
@@ -199,34 +193,8 @@ def test_a_wrong_setting_is_named(head, message):
         make_model(narrow_config(**head))
 
 
-class ProductBranch(Branch):
-    def __init__(self, channels, outputs):
-        super().__init__()
-        self.region, self.predictor = nn.Linear(channels, 64), ObjectPredictor(64, outputs)
-        self.classifier = nn.Linear(2 * 64, outputs.num_predicates + 1)
-
-    def forward(self, objects, regions, graph):
-        unions = self.region(regions.relu().mean(1))
-
-        def score_pairs(rows):
-            ends = objects[graph.pairs[rows]] * unions[graph.region_of_pair[rows], None]
-            return self.classifier(ends.flatten(1)).float()
-
-        return Reasoning(score_pairs, *self.predictor(objects, objects))
-
-
-@FRAMEWORK_REGISTRY.register()
-class Product(Framework):
-    @configurable
-    def __init__(self, *, pair_sampler, pooled_size, norm):
-        super().__init__(pair_sampler=pair_sampler, object_dim=64)
-        self.encoder = nn.Sequential(nn.Flatten(), nn.Linear(pooled_size, 64), nn.ReLU())
-
-    def build_branch(self, region_shape, outputs):
-        return ProductBranch(region_shape[1], outputs)
-
-
-def test_a_framework_from_outside_gets_the_hierarchy():
+def test_the_manuals_framework_registers_from_outside_and_gets_the_hierarchy():
+    exec((ROOT / "docs/models.md").read_text().split("```python")[1].split("```")[0], {})
     model = make_model(narrow_config(FRAMEWORK="Product"))
     assert "loss_parent" in backward(model, [make_input()])
     assert model.relation_head.regions.fusion.f_bs[0].weight.grad.any()
