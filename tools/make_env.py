@@ -52,8 +52,10 @@ def build(spec: Path, folder: Path) -> None:
 
 def main(spec: Path, folder: Path, stamp: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    stamp_file = folder / "stamp"
-    with open(folder / "lock", "w") as lock:
+    stamp_file, marker = folder / "stamp", folder / ".hier_sgg_env"
+    if any(folder.iterdir()) and not marker.exists():  # Building deletes what is in the way.
+        sys.exit(f"error: {folder} holds other files; set HIER_SGG_ENV to a folder of its own")
+    with open(marker, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if stamp_file.exists() and stamp_file.read_text() == stamp:
             return  # Another call finished the work while this one waited.

@@ -235,14 +235,20 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
     Unlike yacs, this takes 1 for 1.0, `true` for True, a lone name for a list of one, and any
     text for a text setting.
     """
-    defaults = _flatten(cfg)
-    for key, value in _flatten(settings).items():
+    defaults = flatten(cfg)
+    for key, value in flatten(settings).items():
         if key not in defaults:
             raise InputError(f"{source}: there is no setting {key}.{did_you_mean(key, defaults)}")
         *parents, name = key.split(".")
         node = cfg
         for parent in parents:
             node = node[parent]
+        if (
+            parents == ["DATASETS"]
+            and isinstance(defaults[key], tuple)
+            and str(value)[:1] not in "(["
+        ):
+            value = [str(value)]  # A lone name stays text, even if it looks like a number.
         try:
             node[name] = _as_type_of(defaults[key], value)
         except TypeError:
@@ -250,11 +256,12 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
             raise InputError(f"{source}: {key} must be of type {kind}, not {value!r}") from None
 
 
-def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under their dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        flat |= _flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
 
 
@@ -268,6 +275,6 @@ def _as_type_of(default: Any, value: Any) -> Any:
         return type(default)(value if isinstance(value, list | tuple) else [value])
     if isinstance(default, float) and type(value) is int:
         return float(value)
-    if default is None or value is None or type(value) is type(default):
+    if default is None or type(value) is type(default):
         return value
     raise TypeError

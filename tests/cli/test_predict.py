@@ -97,3 +97,24 @@ def test_python_takes_paths_arrays_and_pil_images_and_answers_in_their_pixels(tr
     assert np.abs(large.boxes - best).max(1).min() < 20
     with pytest.raises(InputError, match="H×W×3 uint8"):
         predictor(np.zeros((9, 9)))
+
+
+def test_a_mistyped_input_leaves_earlier_predictions(predict, images, tmp_path):
+    predict(images / "0000.png", "--no-draw")
+    before = (tmp_path / "out/predictions.jsonl").read_bytes()
+    with pytest.raises(SystemExit, match="no image gave a graph"):
+        predict(tmp_path / "photoss")
+    assert (tmp_path / "out/predictions.jsonl").read_bytes() == before
+
+
+def test_too_many_boxes_cost_only_their_image(predict, images, tmp_path, caplog):
+    lines = [
+        json.dumps(
+            {"file_name": name, "objects": [{"label": "ball", "box": [1, 2, 30, 40]}] * count}
+        )
+        for name, count in [("0000.png", 1001), ("0001.png", 2)]
+    ]
+    (tmp_path / "boxes.jsonl").write_text("\n".join(lines))
+    (graph,) = predict("--boxes", tmp_path / "boxes.jsonl", "--images", images, status=1)
+    assert graph.file_name == "0001.png"
+    assert "0000.png: 1001 objects are over the limit" in caplog.text

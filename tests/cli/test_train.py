@@ -58,6 +58,12 @@ def test_a_detecting_model_can_be_scored_on_given_boxes(trained_run, tmp_path):
     [
         (["DATASETS.TRAIN", "vg150_trian"], "Did you mean 'vg150_train'"),
         (["--eval-only"], "name a model with MODEL.WEIGHTS"),
+        (["TEST.PROTOCOLS", "VG150"], "TEST.PROTOCOLS is 'VG150'"),
+        (["MODEL.DEVICE", "cuda:99"], "'cuda:99' cannot be used here"),
+        (["MODEL.BACKBONE.NAME", "resnet50"], "must be one of .*build_timm_backbone"),
+        (["SOLVER.MAX_ITER", "0"], "MAX_ITER must be 1 or more"),
+        (["SOLVER.BASE_LR", "None"], "BASE_LR must be of type float"),
+        (["DATASETS.TRAIN", "2024"], "2024 is not a file"),
         (["--num-gpus", "64"], "--num-gpus is 64"),
     ],
 )
@@ -86,3 +92,25 @@ def test_detectron2s_own_trainer_trains_and_scores_the_head(scenes, tmp_path, mo
     assert (
         ast.literal_eval(capsys.readouterr().out.splitlines()[-1])["vg150"]["R@50"] > 30
     )  # Chance is 8.
+
+
+def test_eval_only_scores_a_tuned_runs_own_model_and_refuses_other_settings(
+    trained_run, tmp_path, capsys
+):
+    start = ["MODEL.WEIGHTS", str(trained_run / "model_final.safetensors"), "SOLVER.MAX_ITER", "2"]
+    main(
+        [
+            "train",
+            "--config-file",
+            str(trained_run / "config.yaml"),
+            *start,
+            "OUTPUT_DIR",
+            str(tmp_path),
+        ]
+    )
+    again = ["train", "--config-file", str(tmp_path / "config.yaml"), "--eval-only"]
+    capsys.readouterr()
+    main(again)
+    assert capsys.readouterr().out.endswith(f"{tmp_path / 'model_final.safetensors'}\n")
+    with pytest.raises(SystemExit, match=r"trained with .*HGM_POOLING 'max', not 'mean'"):
+        main([*again, "MODEL.ROI_RELATION_HEAD.HGM_POOLING", "mean"])

@@ -170,3 +170,17 @@ def test_standard_data_sets_train_evaluate_and_draw_by_name(name, config, tmp_pa
     lines = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text().splitlines()
     assert all(json.loads(line)["relations"] for line in lines)
     assert len(list(Path(cfg.OUTPUT_DIR, "inference/visualizations").rglob("*.jpg"))) == 1
+
+
+def test_a_finished_run_can_go_on_at_another_rate_and_keeps_its_first_model(config):
+    steady = {"SOLVER.LR_SCHEDULER_NAME": "WarmupMultiStepLR", "SOLVER.WARMUP_ITERS": 0}
+    cfg = config(
+        settings={**steady, "SOLVER.MAX_ITER": 2, "SOLVER.STEPS": [2], "TEST.EVAL_PERIOD": 2}
+    )
+    engine.train(cfg)
+    first = final(cfg)
+    cfg = config(settings={**steady, "SOLVER.MAX_ITER": 4, "SOLVER.BASE_LR": 1e-6})
+    engine.train(cfg, resume=True)
+    assert_close(load_file(Path(cfg.OUTPUT_DIR, "previous/1/model_final.safetensors")), first)
+    name = "relation_head.fine.cues.classifier.weight"
+    assert 0 < (final(cfg)[name] - first[name]).abs().max() < 1e-5

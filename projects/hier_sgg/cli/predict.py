@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from hier_sgg.annotations import UnreadableImage, open_dataset, read_image
+from hier_sgg.annotations import open_dataset, read_image
 from hier_sgg.annotations.images import SUFFIXES
 from hier_sgg.errors import InputError
 from hier_sgg.structures import JsonlWriter, SceneGraph
@@ -48,20 +48,26 @@ def run(args: argparse.Namespace) -> int:
     predictor = SceneGraphPredictor(
         args.weights, **{k: v for k, v in options.items() if v is not None}
     )
+    if predictor.model.task != "sgdet" and not args.boxes:
+        raise InputError(f"this model was trained for {predictor.model.task}, so it needs --boxes")
     failures = 0
     with JsonlWriter(predictions, predictor.vocabulary) as writer:
         for name, path, objects in track(jobs, "Predicting", console=Console(stderr=True)):
             try:
                 wanted = predictor.reads_pixels or (path.exists() and not args.no_draw)
                 image = read_image(path, objects.size if objects else None) if wanted else None
-            except UnreadableImage as error:
-                logger.error(f"error: {error}")
+                graph = replace(predictor(image, objects), file_name=name)
+            except InputError as error:
+                logger.error(
+                    f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}"
+                )
                 failures += 1
                 continue
-            graph = replace(predictor(image, objects), file_name=name)
             writer.write(graph)
             if not args.no_draw:
                 save_picture(graph, image, pictures, hierarchy=predictor.hierarchy)
+        if failures == len(jobs):  # An earlier file stays as it is.
+            raise InputError("no image gave a graph")
     print(f"Graphs of {len(jobs) - failures} of {len(jobs)} images: {predictions}")
     if not args.no_draw:
         print(f"Pictures: {pictures}")

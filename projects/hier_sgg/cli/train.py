@@ -37,6 +37,7 @@ def _work(args: argparse.Namespace) -> None:
 
     from hier_sgg import engine
     from hier_sgg.config import load_config
+    from hier_sgg.engine.run import started_from
 
     logging.basicConfig(format="%(message)s")
     level = logging.INFO if comm.is_main_process() else logging.WARNING
@@ -47,6 +48,8 @@ def _work(args: argparse.Namespace) -> None:
     with exit_on_bad_input():
         cfg = load_config(args.config_file, args.settings)
         if args.eval_only:
+            if "MODEL.WEIGHTS" not in args.settings[::2] and started_from(cfg):
+                cfg.MODEL.WEIGHTS = ""  # The run's own model is meant.
             engine.evaluate(cfg)
         else:
             engine.train(cfg, args.resume)

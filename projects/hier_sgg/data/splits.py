@@ -61,9 +61,8 @@ def configure_from_data(cfg: CfgNode) -> Splits:
     Paths in DATASETS become registered names, which Detectron2's own loaders can then open.
     """
     splits = load_splits(cfg)
-    for name in cfg.DATASETS.TEST:  # A mistake in it should not wait for the end of training.
-        if not len(test := load_dataset(name)):
-            raise InputError(f"the test set {name} has no images")
+    for name in cfg.DATASETS.TEST:
+        test = load_dataset(name)
         if test.images == splits.train.images and (
             shared := sum(
                 splits.train.index_of(test.file_name(i)) is not None for i in range(len(test))

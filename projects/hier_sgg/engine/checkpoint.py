@@ -18,9 +18,10 @@ logger = logging.getLogger(__name__)
 
 FINAL_MODEL, BEST_MODEL = "model_final.safetensors", "model_best.safetensors"
 TEST_FILES = ("inference",)
+RESULT_FILES = (*TEST_FILES, FINAL_MODEL, "config.yaml")  # A resumed run writes these anew.
 RUN_FILES = (
-    *("last_checkpoint", "model_[0-9]*.pth", "model_final.pth", FINAL_MODEL, BEST_MODEL),
-    *("config.yaml", "metrics.json", "log.txt*", "events.out.tfevents.*", *TEST_FILES),
+    *("last_checkpoint", "model_[0-9]*.pth", "model_final.pth", BEST_MODEL),
+    *("metrics.json", "log.txt*", "events.out.tfevents.*", *RESULT_FILES),
 )
 
 

@@ -15,10 +15,11 @@ from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabul
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.hierarchy import step_back
-from hier_sgg.metrics import rank_triplets
+from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
 from hier_sgg.structures import SceneGraph
 
 from .checkpoint import FINAL_MODEL
+from .checks import check_model
 from .model_file import read_model_info
 from .weights import Weights
 
@@ -55,10 +56,17 @@ class SceneGraphPredictor:
         info = read_model_info(path)
         self.cfg, self.calibration = info.cfg, info.calibration
         self.cfg.MODEL.DEVICE = device or self.cfg.MODEL.DEVICE
-        # The VG150 rules read the best 100 triplets, which holds any shorter list.
-        self.cfg.TEST.update(PROTOCOLS=("vg150",), EARLY_STOP=top_k <= 100 and confidence is None)
+        model = self.cfg.MODEL
+        # A model that leaves duplicate boxes in, as F-Net's recipe does, counts on triplet NMS.
+        has_duplicates = (
+            model.ROI_RELATION_HEAD.OBJECT_NMS_THRESH >= 1 and not model.FROZEN_DETECTOR
+        )
+        self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
+        own_list = Protocol("fnet", (top_k,), predicates_per_pair=1, nms=self.nms)
+        self.cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None)
         self.vocabulary, self.hierarchy = vocabulary_of(self.cfg), hierarchy_of(self.cfg)
         self.mapper, self.reads_pixels = SceneGraphMapper(self.cfg, False), reads_pixels(self.cfg)
+        check_model(self.cfg)
         self.model = build_model(self.cfg).eval()
         Weights.read(str(path)).load_into(self.model, complete=True)
 
@@ -79,11 +87,12 @@ class SceneGraphPredictor:
         output = self.model.inference(inputs, "sgdet" if objects is None else "predcls")
         candidates = to_candidates(output, self.vocabulary, given.file_name, objects)
 
+        nms = self.nms if objects is None else None
         if self.confidence is None:
-            graph = rank_triplets(candidates, top_k=self.top_k)
+            graph = rank_triplets(candidates, top_k=self.top_k, nms=nms)
             graph = self.hierarchy.add_parents(graph, candidates)
         else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
-            graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1))
+            graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
             graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
         graph = graph.select_relations(
             np.flatnonzero(graph.triplet_scores >= self.min_score)[: self.top_k]

@@ -9,13 +9,14 @@ import torch
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 
-from hier_sgg.data import configure_from_data, load_dataset, load_splits
+from hier_sgg.data import configure_from_data, load_splits
 from hier_sgg.data.splits import set_model_data
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
 
 from .calibration import calibrate
-from .checkpoint import BEST_MODEL, FINAL_MODEL, RUN_FILES, TEST_FILES, set_aside
+from .checkpoint import BEST_MODEL, FINAL_MODEL, RESULT_FILES, RUN_FILES, TEST_FILES, set_aside
+from .checks import check_same_model, check_test_sets
 from .hooks import Results
 from .model_file import read_model_info, save_model
 from .testing import score_test_sets
@@ -33,14 +34,14 @@ def train(cfg: CfgNode, resume: bool = False) -> dict[str, Results]:
     cfg, model, folder = trainer.cfg, trainer.network, Path(cfg.OUTPUT_DIR)
     comm.synchronize()  # Every rank has read what it needs from the folder.
     if comm.is_main_process():
-        set_aside(folder, TEST_FILES if trainer.start_iter else RUN_FILES)
+        set_aside(folder, RESULT_FILES if trainer.start_iter else RUN_FILES)
         with atomic_write(folder / "config.yaml") as temporary:
             temporary.write_text(cfg.dump())
     with _log_to(folder / "log.txt"):
         logger.info(f"Training on {trainer.splits.train}, validating on {trainer.splits.val}")
         trainer.train()
         validation = None
-        if comm.is_main_process() and (best := folder / BEST_MODEL).exists():
+        if comm.is_main_process() and trainer.validates and (best := folder / BEST_MODEL).exists():
             validation = read_model_info(best).validation
             Weights.read(str(best)).load_into(model, complete=True)
             logger.info(f"Keeping the weights that validated best: {validation}")
@@ -70,12 +71,9 @@ def evaluate(cfg: CfgNode) -> dict[str, Results]:
         configure_from_data(cfg)
     else:
         set_model_data(cfg, weights.data)
-    for name in cfg.DATASETS.TEST:
-        names = load_dataset(name).vocabulary
-        if set(names.objects).isdisjoint(cfg.MODEL.DATA.OBJECTS):
-            raise InputError(
-                f"{weights.path} is for another vocabulary: it knows no class of {name}"
-            )
+    if weights.path.endswith(".safetensors"):
+        check_same_model(cfg, read_model_info(weights.path).cfg)
+    check_test_sets(cfg)
     model = Trainer.build_model(cfg)
     weights.load_into(model, complete=True)
     try:
@@ -86,7 +84,21 @@ def evaluate(cfg: CfgNode) -> dict[str, Results]:
     if comm.is_main_process():
         set_aside(folder, TEST_FILES)
     comm.synchronize()
-    return score_test_sets(cfg, model, seen)
+    results = score_test_sets(cfg, model, seen)
+    if comm.is_main_process():
+        print(f"Model:        {weights.path}")
+    return results
+
+
+def started_from(cfg: CfgNode) -> bool:
+    """Whether OUTPUT_DIR holds a finished run for which MODEL.WEIGHTS were the starting point."""
+    folder = Path(cfg.OUTPUT_DIR)
+    if not ((folder / FINAL_MODEL).exists() and (folder / "config.yaml").exists()):
+        return False
+    return (
+        CfgNode.load_yaml_with_base(str(folder / "config.yaml"))["MODEL"]["WEIGHTS"]
+        == cfg.MODEL.WEIGHTS
+    )
 
 
 @contextmanager

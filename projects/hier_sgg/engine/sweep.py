@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from detectron2.config import CfgNode
 from filelock import FileLock, Timeout
 
+from hier_sgg.annotations import Dataset
 from hier_sgg.config import load_config
 from hier_sgg.data import build_test_loader, load_dataset, load_splits, to_candidates
 from hier_sgg.errors import InputError
@@ -74,10 +76,25 @@ def _scored_on(cfg: CfgNode) -> tuple:
     )
 
 
+def _checksum(datasets: Sequence[Dataset], hierarchy_file: str) -> int:
+    """Changes when the annotations or the hierarchy file are edited."""
+    parts = [Path(hierarchy_file).read_bytes()] if Path(hierarchy_file).is_file() else []
+    for x in datasets:
+        parts += [repr(x.vocabulary).encode(), x.triplets().tobytes(), x.triplet_boxes().tobytes()]
+    return zlib.crc32(b"".join(parts))
+
+
 def _finish(cfg: CfgNode) -> None:
+    splits = load_splits(cfg)
+    dataset = load_dataset(cfg.DATASETS.TEST[0]) if cfg.DATASETS.TEST else splits.val
+    if not len(dataset) or not cfg.MODEL.RELATION_ON:
+        raise InputError("a sweep needs RELATION_ON, and DATASETS.TEST or validation data")
     folder, portable = Path(cfg.OUTPUT_DIR), cfg.clone()
     portable.OUTPUT_DIR = portable.MODEL.DEVICE = ""
-    settings, asked, result = portable.dump(), folder / "sweep.yaml", folder / "curve.npz"
+    settings = (
+        f"# Data: {_checksum([*splits, dataset], cfg.MODEL.HIERARCHY.FILE)}\n{portable.dump()}"
+    )
+    asked, result = folder / "sweep.yaml", folder / "curve.npz"
     is_same = asked.exists() and asked.read_text() == settings
     if is_same and result.exists():
         return
@@ -91,13 +108,9 @@ def _finish(cfg: CfgNode) -> None:
 
     predictor = SceneGraphPredictor(folder, device=cfg.MODEL.DEVICE)
     model, task = predictor.model, predictor.model.task
-    if model.relation_head is None:
-        raise InputError("a sweep compares relation heads, so it needs MODEL.RELATION_ON")
-    model.relation_head.decoder.adjustment.zero_()
+    assert model.relation_head is not None
+    model.relation_head.decoder.logit_adjustment = 0.0
     model.relation_head.decoder.early_stop = ()
-    dataset = load_dataset(cfg.DATASETS.TEST[0]) if cfg.DATASETS.TEST else load_splits(cfg).val
-    if not len(dataset):
-        raise InputError("a sweep needs DATASETS.TEST or validation data to score its runs on")
 
     def predictions() -> Iterator[tuple[int, Candidates]]:
         for (inputs,) in build_test_loader(predictor.cfg, dataset):

@@ -37,18 +37,12 @@ from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.modeling import SceneGraphRCNN
 
 from .checkpoint import BEST_MODEL, AtomicCheckpointer
+from .checks import check_model, check_test_sets, check_training
 from .hooks import Results, ValidationHook
 from .solver import build_optimizer
 from .weights import Weights
 
 logger = logging.getLogger(__name__)
-
-_UNSUPPORTED = (
-    "MODEL.MASK_ON",
-    "MODEL.KEYPOINT_ON",
-    "MODEL.LOAD_PROPOSALS",
-    "TEST.PRECISE_BN.ENABLED",
-)
 
 
 class Trainer(DefaultTrainer):
@@ -63,12 +57,14 @@ class Trainer(DefaultTrainer):
         TrainerBase.__init__(self)
         cfg = self.auto_scale_workers(cfg, comm.get_world_size()).clone()
         cfg.defrost()
-        _refuse_unsupported(cfg)
+        check_training(cfg)
         if cfg.SEED < 0:
             cfg.SEED = int(comm.shared_random_seed())
         # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
         cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
         self.splits = configure_from_data(cfg)
+        check_test_sets(cfg)
+        cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
         cfg.freeze()
         self.cfg, self.max_iter = cfg, cfg.SOLVER.MAX_ITER
         self.skipped: set[str] = set()
@@ -90,6 +86,7 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_model(cls, cfg: CfgNode) -> SceneGraphRCNN:
+        check_model(cfg)
         return build_model(cfg)
 
     @classmethod
@@ -115,7 +112,7 @@ class Trainer(DefaultTrainer):
 
     def build_hooks(self) -> list[HookBase]:
         cfg, found = self.cfg, [hooks.IterationTimer(), hooks.LRScheduler()]
-        if cfg.TEST.EVAL_PERIOD > 0 and self.splits.val.counts()[:, 1].any():
+        if self.validates:
             best = Path(cfg.OUTPUT_DIR, BEST_MODEL)
             found.append(
                 ValidationHook(cfg.TEST.EVAL_PERIOD, self.validate, cfg.TEST.BEST_METRIC, best)
@@ -125,6 +122,10 @@ class Trainer(DefaultTrainer):
             found.append(hooks.PeriodicWriter(self.build_writers(), period=20))
             found.append(hooks.PeriodicCheckpointer(self.checkpointer, period, max_to_keep=2))
         return found
+
+    @property
+    def validates(self) -> bool:
+        return self.cfg.TEST.EVAL_PERIOD > 0 and bool(self.splits.val.counts()[:, 1].any())
 
     def validate(self) -> Results:
         evaluator = self.build_evaluator(self.cfg, self.splits.val)
@@ -150,14 +151,18 @@ class Trainer(DefaultTrainer):
         return {
             "iteration": self.iter,
             "loop": self._trainer.state_dict(),
-            "scheduler": self.scheduler.state_dict(),
             "data": dict(self.cfg.MODEL.DATA),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.iter = state_dict["iteration"]
+        settings = [dict(group) for group in self.optimizer.param_groups]
         self._trainer.load_state_dict(state_dict["loop"])
-        self.scheduler.load_state_dict(state_dict["scheduler"])
+        # Rates and schedule come from the config, so that a resumed run can change them.
+        self.scheduler.last_epoch = min(self.iter + 1, self.max_iter - 1)
+        groups = zip(self.optimizer.param_groups, settings, self.scheduler.get_lr(), strict=True)
+        for group, fresh, rate in groups:
+            group.update(fresh, lr=rate)
 
     def train(self) -> None:
         """Run the remaining iterations. Nothing is written to OUTPUT_DIR before this call."""
@@ -183,14 +188,3 @@ class Trainer(DefaultTrainer):
             torch.manual_seed(int(seeds.generate_state(1)[0]))
             self._batch = batch
             yield batch
-
-
-def _refuse_unsupported(cfg: CfgNode) -> None:
-    for key in _UNSUPPORTED:
-        node = cfg
-        for name in key.split("."):
-            node = node[name]
-        if node:
-            raise InputError(f"{key} is not supported for scene graphs")
-    if cfg.DATALOADER.SAMPLER_TRAIN != "TrainingSampler":
-        raise InputError("DATALOADER.SAMPLER_TRAIN must be TrainingSampler")

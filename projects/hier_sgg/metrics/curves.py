@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hier_sgg.structures import Candidates
+from hier_sgg.structures import Candidates, adjust_for_prior
 
 from .intervals import ROUNDS, Interval
 from .protocols import Protocol
@@ -19,16 +19,6 @@ from .truth import GroundTruth
 
 TAUS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
 REFERENCE_TAU = 0.3
-
-
-def adjust(scores: np.ndarray, counts: Sequence[int], tau: float) -> np.ndarray:
-    """Divide (P, K) probabilities by the predicates' training counts to the power τ.
-
-    Each row keeps its sum, which is the probability that the pair is related.
-    """
-    weighted = scores * np.maximum(counts, 1).astype(np.float32) ** -tau
-    total = weighted.sum(1, keepdims=True).clip(min=np.finfo(np.float32).tiny)
-    return weighted / total * scores.sum(1, keepdims=True)
 
 
 def adjustment_curve(
@@ -41,7 +31,8 @@ def adjustment_curve(
     scorers = [Scorer(truth, [Protocol("vg150", (50,))], task) for _ in TAUS]
     for image, candidates in predictions:
         for tau, scorer in zip(TAUS, scorers, strict=True):
-            scorer.add(image, replace(candidates, scores=adjust(candidates.scores, counts, tau)))
+            scores = adjust_for_prior(candidates.scores, np.array(counts, np.float32), tau)
+            scorer.add(image, replace(candidates, scores=scores))
     results = [result for scorer in scorers for result in scorer.results().values()]
     recalls = [(x.recall(x.main, 50), x.predicate_recall(50)) for x in results]
     rng = np.random.default_rng(0)
@@ -60,7 +51,9 @@ def mean_recall_gain(curve: np.ndarray, reference: np.ndarray) -> Interval:
     if not curve[0, -1, 0] <= targets[0, 0] <= curve[0, :, 0].max():
         return Interval(np.nan, np.nan, np.nan)
     gains = []
-    for (recalls, means), (recall, mean) in zip(curve[:, ::-1].mT, targets, strict=True):
+    for (recalls, means), (recall, mean) in zip(
+        curve[:, ::-1].swapaxes(1, 2), targets, strict=True
+    ):
         # From the largest τ down, R@50 rises, but for noise.
         gains.append(np.interp(recall, np.maximum.accumulate(recalls), means) - mean)
     return Interval(float(gains[0]), *np.percentile(gains[1:], [2.5, 97.5]).tolist())

@@ -25,7 +25,7 @@ class CategoryContext(nn.Module):
     Args:
         kind: "rn" relates all N² pairs of objects instead. "supervised" takes the classes as
             categories, and "kmeans" and "soft" form `categories` of them in each image.
-        labels, geometry: whether an object's known class, and its box, are read as well.
+        labels, geometry: whether an object's class, which training must know, and its box are read.
     """
 
     def __init__(
@@ -62,10 +62,8 @@ class CategoryContext(nn.Module):
         """The (N, object_dim) objects with context added, the (N, channels) context, any loss."""
         graph, losses = PairGraph(objects, []), {}
         x = self.from_features(encoded.relu()).float()
-        if self.embedding is not None:
-            # Classes that are yet to be found count as C, whose embedding is zero.
-            unknown = torch.full((len(x),), self.embedding.padding_idx or 0, device=x.device)
-            x = x + self.embedding(graph.field("labels") if graph.knows_labels else unknown)
+        if self.embedding is not None and graph.knows_labels:
+            x = x + self.embedding(graph.field("labels"))
         if self.from_box is not None:
             x = x + self.from_box(4 * graph.boxes / graph.image_sizes.repeat(1, 2) - 2)
 

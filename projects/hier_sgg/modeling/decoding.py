@@ -9,8 +9,8 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
 from hier_sgg.data import Relations, to_candidates
-from hier_sgg.metrics import score_floor
-from hier_sgg.structures import Vocabulary, renumber_pairs
+from hier_sgg.metrics import Protocol, score_floor
+from hier_sgg.structures import Vocabulary, adjust_for_prior, renumber_pairs
 
 from .frameworks import Reasoning
 from .objects import Objects
@@ -23,14 +23,13 @@ class Decoder(nn.Module):
     """
     Args:
         predicate_counts: (K,) how often each predicate occurs in the training data.
-        logit_adjustment: τ. It moves probability between predicates, and leaves the probability
-            that a pair is related as it is.
+        logit_adjustment: the τ of `adjust_for_prior`.
         nms_thresh, nms_per_class: suppression among the objects that come from proposals.
         early_stop: stop scoring pairs once none that is left can enter a list that these
             protocols read. Empty scores every pair.
     """
 
-    adjustment: Tensor
+    counts: Tensor
 
     def __init__(
         self,
@@ -40,13 +39,13 @@ class Decoder(nn.Module):
         logit_adjustment: float = 0.0,
         nms_thresh: float = 0.5,
         nms_per_class: bool = True,
-        early_stop: Sequence[str] = (),
+        early_stop: Sequence[str | Protocol] = (),
     ) -> None:
         super().__init__()
         self.vocabulary, self.early_stop = vocabulary, tuple(early_stop)
         self.nms_thresh, self.nms_per_class = nms_thresh, nms_per_class
-        log_prior = torch.tensor(predicate_counts, dtype=torch.float32).clamp(min=1).log()
-        self.register_buffer("adjustment", logit_adjustment * log_prior, persistent=False)
+        self.logit_adjustment = logit_adjustment
+        self.register_buffer("counts", torch.tensor(predicate_counts).float(), persistent=False)
 
     def forward(
         self,
@@ -69,7 +68,7 @@ class Decoder(nn.Module):
         bounds, order = instances.scores[pairs].prod(1).sort(descending=True, stable=True)
         pairs, rows = pairs[order], rows[order]
         boxes_are_given = objects.gt_index is not None  # Then every annotated pair is read.
-        scores = self.adjustment.new_empty(len(rows), len(self.adjustment))
+        scores = self.counts.new_empty(len(rows), len(self.counts))
         done, step = 0, _FIRST_ROUND.get(rows.device.type, 2**16)
         while done < len(rows):
             if done and self.early_stop and not boxes_are_given:
@@ -78,13 +77,10 @@ class Decoder(nn.Module):
                 if bounds[done] < score_floor(candidates, self.early_stop):
                     break
             batch = slice(done, done + max(step, done))
-            scores[batch] = self._probabilities(score_pairs(rows[batch]))
+            probabilities = score_pairs(rows[batch]).softmax(1)[:, :-1]
+            scores[batch] = adjust_for_prior(probabilities, self.counts, self.logit_adjustment)
             done = batch.stop
         return instances, Relations(pairs, scores)[:done]
-
-    def _probabilities(self, logits: Tensor) -> Tensor:
-        related = (logits[:, :-1].logsumexp(1, keepdim=True) - logits[:, -1:]).sigmoid()
-        return related * (logits[:, :-1] - self.adjustment).softmax(1)
 
     def _decode_objects(
         self, objects: Objects, reasoning: Reasoning, original_size: tuple[int, int]

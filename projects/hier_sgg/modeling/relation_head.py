@@ -74,7 +74,7 @@ class RelationHead(nn.Module):
         framework = build_framework(cfg, pooler.pixels * pooler.channels)
         region_shape = (pooler.pixels, head.CHANNELS if head.REGION_CONVS else pooler.channels)
         weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
-        context = None
+        context, detected = None, head.TASK == "sgdet" and cfg.MODEL.FROZEN_DETECTOR
         if head.CONTEXT.KIND != "none":
             context = CategoryContext(
                 head.CONTEXT.KIND,
@@ -82,7 +82,7 @@ class RelationHead(nn.Module):
                 num_classes,
                 channels=head.CONTEXT.CHANNELS,
                 categories=head.CONTEXT.CATEGORIES,
-                labels=head.CUES.LABELS,
+                labels=head.CUES.LABELS and (head.TASK == "predcls" or detected),
                 geometry=head.CUES.GEOMETRY,
             )
 
@@ -137,7 +137,7 @@ class RelationHead(nn.Module):
                 head.LOSS.FINE_WEIGHT,
                 data.PARENT_INDEX if head.PARENT_FIRST else (),
                 num_classes=num_classes,
-                refines_proposals=head.TASK == "sgdet" and not cfg.MODEL.FROZEN_DETECTOR,
+                refines_proposals=head.TASK == "sgdet" and not detected,
             ),
             "coarse": level(data.PARENT_INDEX, head.LOSS.COARSE_WEIGHT, ()) if head.HGFL else None,
             "object_criterion": WeightedCrossEntropy(data.OBJECT_COUNTS, *weighting),

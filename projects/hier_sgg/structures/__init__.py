@@ -2,7 +2,7 @@
 
 from .boxes import box_iou, enclosing_boxes
 from .jsonl import JsonlWriter, read_jsonl, write_jsonl
-from .scene_graph import Candidates, SceneGraph, renumber_pairs, triplet_score
+from .scene_graph import Candidates, SceneGraph, adjust_for_prior, renumber_pairs, triplet_score
 from .vocabulary import Vocabulary
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "JsonlWriter",
     "SceneGraph",
     "Vocabulary",
+    "adjust_for_prior",
     "box_iou",
     "enclosing_boxes",
     "read_jsonl",

@@ -17,6 +17,17 @@ def triplet_score(subject: Any, object: Any, predicate: Any) -> Any:
     return subject * object * predicate
 
 
+def adjust_for_prior(scores: Any, counts: Any, tau: float) -> Any:
+    """Logit adjustment: divide (P, K) probabilities by (K,) float32 counts to the power τ.
+
+    Each row keeps its sum, the probability that the pair is related. Works on arrays and tensors.
+    """
+    if not tau:
+        return scores
+    weighted = scores * counts.clip(min=1) ** -tau
+    return weighted / weighted.sum(1)[:, None].clip(min=1e-37) * scores.sum(1)[:, None].clip(max=1)
+
+
 def renumber_pairs(pairs: Any, keep: Any) -> tuple[Any, Any]:
     """Follow the removal of objects. Works on arrays and on tensors.
 

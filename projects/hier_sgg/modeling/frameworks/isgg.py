@@ -35,6 +35,11 @@ class IterativeMessagePassing(nn.Module):
         self.from_subject, self.from_object = nn.Linear(2 * dim, 1), nn.Linear(2 * dim, 1)
         self.from_outgoing, self.from_incoming = nn.Linear(2 * dim, 1), nn.Linear(2 * dim, 1)
         self.steps = steps
+        # A node sums over all its edges. With open gates, that would saturate its GRU and wipe out
+        # what the object looks like, so the gates start nearly shut and the GRU keeps its state.
+        for gate in (self.from_outgoing, self.from_incoming):
+            nn.init.constant_(gate.bias, -4.0)
+        nn.init.constant_(self.node_gru.bias_hh[dim : 2 * dim], 1.0)
 
     def forward(self, nodes: Tensor, edges: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
         """The final states, from (N, D) and (P, D) inputs. Nodes read the edges' new states."""
