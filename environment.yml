@@ -21,6 +21,8 @@ dependencies:
   - matplotlib-base
   - python-graphviz
   - pycocotools
+  - filelock
+  - threadpoolctl
   - rich
   - pip
   # Development

@@ -15,6 +15,7 @@ setup(
     package_data={"": ["py.typed", "**/*.yaml", "**/*.json", "**/*.txt", "**/*.html", "**/*.css"]},
     # Detectron2 is not on PyPI, so it is checked for at start-up instead of being listed here.
     install_requires=[
+        "filelock",
         "gensim",
         "graphviz",
         "h5py",
@@ -29,6 +30,7 @@ setup(
         "scikit-learn",
         "scipy",
         "tensorboard",
+        "threadpoolctl",
         "timm>=1.0",
         "torch>=2.4",
         "torchvision",

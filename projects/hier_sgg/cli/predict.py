@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--boxes", type=Path, metavar="FILE", help="JSON Lines that names images and their objects")
     add("--images", metavar="DIR", help="where the images of --boxes are")
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
-    add("--min-score", type=float, metavar="S", help="the lowest triplet score (default: 0.02)")
+    add("--min-score", type=float, metavar="S", help="lowest score (default: a tenth of the best)")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
     add("--no-draw", action="store_true", help="write no pictures")
 

@@ -23,7 +23,8 @@ from .checks import check_model
 from .model_file import read_model_info
 from .weights import Weights
 
-TOP_K, MIN_SCORE = 20, 0.02
+TOP_K = 20
+SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
 LONE_OBJECT_SCORE = 0.5  # A detected object that is in no relation is kept from this score.
 
 
@@ -32,7 +33,7 @@ class SceneGraphPredictor:
     Args:
         weights: a `.safetensors` model, or the folder of the run that wrote it.
         top_k: the most relations to return, with one predicate a pair.
-        min_score: the lowest triplet score to return.
+        min_score: the lowest triplet score to return; by default, a tenth of the image's best.
         confidence: give a predicate only where it is this likely to be right, else its parent
             where that is, and else nothing.
         device: by default, a GPU if there is one.
@@ -43,13 +44,13 @@ class SceneGraphPredictor:
         weights: StrPath | None = None,
         *,
         top_k: int = TOP_K,
-        min_score: float = MIN_SCORE,
+        min_score: float | None = None,
         confidence: float | None = None,
         device: str | None = None,
     ) -> None:
         if weights is None:
             raise InputError(f"no model is bundled: give the {FINAL_MODEL} of a run as the weights")
-        if top_k < 1 or not 0 <= min_score <= 1 or not 0 <= (confidence or 0) <= 1:
+        if top_k < 1 or not 0 <= (min_score or 0) <= 1 or not 0 <= (confidence or 0) <= 1:
             raise InputError("top-k must be 1 or more, and min-score and confidence from 0 to 1")
         self.top_k, self.min_score, self.confidence = top_k, min_score, confidence
         path = Path(weights, FINAL_MODEL) if os.path.isdir(weights) else Path(weights)
@@ -94,9 +95,10 @@ class SceneGraphPredictor:
         else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
             graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
             graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
-        graph = graph.select_relations(
-            np.flatnonzero(graph.triplet_scores >= self.min_score)[: self.top_k]
-        )
+        scores, floor = graph.triplet_scores, self.min_score
+        if floor is None:
+            floor = max(SHARE_OF_BEST * float(scores.max(initial=0)), LOWEST_SCORE)
+        graph = graph.select_relations(np.flatnonzero(scores >= floor)[: self.top_k])
         if objects is not None:
             known = graph if self.reads_pixels else objects  # A canvas's size is not the photo's.
             return replace(graph, frame=objects.frame, width=known.width, height=known.height)

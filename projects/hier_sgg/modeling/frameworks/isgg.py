@@ -23,7 +23,9 @@ from .base import (
 
 def _encoder(in_dim: int, fc_dim: int, dim: int, dropout: float, norm: str = "") -> nn.Sequential:
     layers = two_layers(in_dim, fc_dim, norm=norm, dropout=dropout)
-    return nn.Sequential(layers, nn.ReLU(), nn.Dropout(dropout), Linear(fc_dim, dim))
+    # The release has no last norm, but then these features soon grow until they saturate a GRU.
+    projection = Linear(fc_dim, dim), nn.LayerNorm(dim, elementwise_affine=False)
+    return nn.Sequential(layers, nn.ReLU(), nn.Dropout(dropout), *projection)
 
 
 class IterativeMessagePassing(nn.Module):
