@@ -2,5 +2,7 @@
 _BASE_: ../bases/layout.yaml
 MODEL:
   ROI_RELATION_HEAD:
-    CONTEXT: {KIND: rn}
+    DROPOUT: 0.3
+    CUES: {CHANNELS: 256, DROPOUT: 0.25}
+SOLVER: {MAX_ITER: 4000, CHECKPOINT_PERIOD: 1000}
 OUTPUT_DIR: output/layout/best
