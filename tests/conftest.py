@@ -30,7 +30,9 @@ def real_data():
 def scenes(tmp_path_factory):
     """Paths of small "train" and "test" sets of drawn scenes."""
     root = tmp_path_factory.mktemp("scenes")
-    return {name: str(write_scenes(root / name, name, n)) for name, n in [("train", 100), ("test", 8)]}
+    return {
+        name: str(write_scenes(root / name, name, n)) for name, n in [("train", 100), ("test", 8)]
+    }
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,7 @@ def test_each_folder_imports_only_from_those_before_it():
 
 
 @pytest.mark.parametrize(
-    "command", ["evaluate", "data", "visualize", "hierarchy", "predict", "train"]
+    "command", ["evaluate", "data", "visualize", "hierarchy", "predict", "train", "sweep"]
 )
 def test_help_does_not_import_torch(command):
     call = [sys.executable, "-X", "importtime", "-c", "from hier_sgg.cli import main; main()"]

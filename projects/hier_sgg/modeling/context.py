@@ -25,7 +25,8 @@ class CategoryContext(nn.Module):
     Args:
         kind: "rn" relates all N² pairs of objects instead. "supervised" takes the classes as
             categories, and "kmeans" and "soft" form `categories` of them in each image.
-        labels, geometry: whether an object's class, which training must know, and its box are read.
+        labels, geometry: whether an object's class, where it is known, and its box are read.
+        trains_on_labels: whether training knows the classes. If not, they add nothing later.
     """
 
     def __init__(
@@ -38,11 +39,14 @@ class CategoryContext(nn.Module):
         categories: int = 8,
         labels: bool = False,
         geometry: bool = False,
+        trains_on_labels: bool = True,
     ) -> None:
         super().__init__()
         one_of("CONTEXT.KIND", kind, ("none", "rn", "supervised", "kmeans", "soft"))
         self.from_features = Linear(object_dim, channels)
         self.embedding = nn.Embedding(num_classes + 1, channels, num_classes) if labels else None
+        if self.embedding is not None and not trains_on_labels:
+            self.embedding.requires_grad_(False).weight.zero_()
         self.from_box = Linear(4, channels) if geometry else None
         self.first_guess = FirstGuess(object_dim, num_classes) if kind == "supervised" else None
         self.categorizer: nn.Module | None = None

@@ -82,8 +82,9 @@ class RelationHead(nn.Module):
                 num_classes,
                 channels=head.CONTEXT.CHANNELS,
                 categories=head.CONTEXT.CATEGORIES,
-                labels=head.CUES.LABELS and (head.TASK == "predcls" or detected),
+                labels=head.CUES.LABELS,
                 geometry=head.CUES.GEOMETRY,
+                trains_on_labels=head.TASK == "predcls" or detected,
             )
 
         def stack() -> RegionStack:
