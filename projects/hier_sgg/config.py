@@ -51,6 +51,8 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.TEST.NUM_PICTURES = 24
     # Skip the pairs whose objects score too low to reach any list that PROTOCOLS read.
     cfg.TEST.EARLY_STOP = True
+    # Score predicates as if every pair were related, for protocols in which the pairs are given.
+    cfg.TEST.GIVEN_RELATED = False
 
     model = cfg.MODEL
     model.META_ARCHITECTURE = "SceneGraphRCNN"

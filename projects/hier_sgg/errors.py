@@ -21,5 +21,7 @@ def exit_on_bad_input() -> Iterator[None]:
     """Turn bad input and file system errors into a one-line message and exit status 1."""
     try:
         yield
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        sys.exit(1)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")

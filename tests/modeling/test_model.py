@@ -169,6 +169,17 @@ def test_logit_adjustment_moves_probability_to_rare_predicates_and_keeps_related
     assert_close(adjusted, wanted / wanted.sum(1, keepdim=True) * plain.sum(1, keepdim=True))
 
 
+def test_given_that_a_pair_is_related_its_predicates_sum_to_one():
+    plain, given = (
+        make_model(narrow_config({"TEST.GIVEN_RELATED": flag}, TASK="predcls"))
+        .eval()([make_input()])[0]["relations"]
+        .values
+        for flag in (False, True)
+    )
+    assert plain.sum(1).max() < 0.99
+    assert_close(given, plain / plain.sum(1, keepdim=True))
+
+
 def test_the_frequency_baseline_scores_by_counts():
     cues = {"LABELS": False, "GEOMETRY": False, "FREQUENCY_BIAS": True}
     flat = {"HGFL": False, "FUSION": "none", "REGION_CONVS": 0}

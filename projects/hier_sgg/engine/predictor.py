@@ -64,7 +64,9 @@ class SceneGraphPredictor:
         )
         self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
         own_list = Protocol("fnet", (top_k,), predicates_per_pair=1, nms=self.nms)
-        self.cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None)
+        self.cfg.TEST.update(
+            PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False
+        )
         self.vocabulary, self.hierarchy = vocabulary_of(self.cfg), hierarchy_of(self.cfg)
         self.mapper, self.reads_pixels = SceneGraphMapper(self.cfg, False), reads_pixels(self.cfg)
         check_model(self.cfg)

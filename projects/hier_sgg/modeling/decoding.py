@@ -24,6 +24,7 @@ class Decoder(nn.Module):
     Args:
         predicate_counts: (K,) how often each predicate occurs in the training data.
         logit_adjustment: the τ of `adjust_for_prior`.
+        given_related: give each predicate's probability given that the pair is related.
         nms_thresh, nms_per_class: suppression among the objects that come from proposals.
         early_stop: stop scoring pairs once none that is left can enter a list that these
             protocols read. Empty scores every pair.
@@ -37,6 +38,7 @@ class Decoder(nn.Module):
         predicate_counts: Sequence[int],
         *,
         logit_adjustment: float = 0.0,
+        given_related: bool = False,
         nms_thresh: float = 0.5,
         nms_per_class: bool = True,
         early_stop: Sequence[str | Protocol] = (),
@@ -44,7 +46,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.vocabulary, self.early_stop = vocabulary, tuple(early_stop)
         self.nms_thresh, self.nms_per_class = nms_thresh, nms_per_class
-        self.logit_adjustment = logit_adjustment
+        self.logit_adjustment, self.given_related = logit_adjustment, given_related
         self.register_buffer("counts", torch.tensor(predicate_counts).float(), persistent=False)
 
     def forward(
@@ -77,7 +79,10 @@ class Decoder(nn.Module):
                 if bounds[done] < score_floor(candidates, self.early_stop):
                     break
             batch = slice(done, done + max(step, done))
-            probabilities = score_pairs(rows[batch]).softmax(1)[:, :-1]
+            logits, count = score_pairs(rows[batch]), len(self.counts)
+            probabilities = (logits[:, :count] if self.given_related else logits).softmax(1)[
+                :, :count
+            ]
             scores[batch] = adjust_for_prior(probabilities, self.counts, self.logit_adjustment)
             done = batch.stop
         return instances, Relations(pairs, scores)[:done]

@@ -146,6 +146,7 @@ class RelationHead(nn.Module):
                 vocabulary,
                 data.PREDICATE_COUNTS,
                 logit_adjustment=head.LOGIT_ADJUSTMENT,
+                given_related=cfg.TEST.GIVEN_RELATED,
                 nms_thresh=head.OBJECT_NMS_THRESH,
                 nms_per_class=head.OBJECT_NMS_PER_CLASS,
                 early_stop=cfg.TEST.PROTOCOLS if cfg.TEST.EARLY_STOP else (),
