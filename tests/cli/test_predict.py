@@ -92,9 +92,9 @@ def test_python_takes_paths_arrays_and_pil_images_and_answers_in_their_pixels(tr
     assert (graph.parent_scores >= graph.predicate_scores - 1e-6).all()
     for other in (image, image.convert("RGBA"), np.array(image)):
         np.testing.assert_array_equal(predictor(other).predicate_scores, graph.predicate_scores)
-    large = predictor(image.resize((1280, 1280), Image.Resampling.NEAREST))
-    best = 10 * graph.boxes[graph.scores.argmax()]
-    assert np.abs(large.boxes - best).max(1).min() < 20
+    large = image.resize((1024, 1024))
+    small = large.resize((128, 128), Image.Resampling.BILINEAR)  # What the model sees of it.
+    np.testing.assert_allclose(predictor(large).boxes, 8 * predictor(small).boxes, atol=1e-3)
     with pytest.raises(InputError, match="H×W×3 uint8"):
         predictor(np.zeros((9, 9)))
 
