@@ -71,9 +71,10 @@ def configure_from_data(cfg: CfgNode) -> Splits:
             logger.warning(f"{shared} of the {len(test)} images of {name} are also trained on")
     train, settings = splits.train, cfg.MODEL.HIERARCHY
     objects, predicates = train.vocabulary.objects, train.vocabulary.predicates
-    if not len(train.triplets()):
+    annotated = train.triplets()[:, 2]
+    if not len(annotated):
         raise InputError(f"DATASETS.TRAIN ({', '.join(cfg.DATASETS.TRAIN)}) has no relations")
-    if train.triplets()[:, 2].min() < 0:
+    if annotated.min() < 0:
         raise InputError(
             'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'
         )
@@ -96,9 +97,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
             "PARENTS": list(hierarchy.parents),
             "PARENT_INDEX": hierarchy.parent_index.tolist(),
             "OBJECT_COUNTS": np.bincount(train.labels(), minlength=len(objects)).tolist(),
-            "PREDICATE_COUNTS": np.bincount(
-                train.triplets()[:, 2], minlength=len(predicates)
-            ).tolist(),
+            "PREDICATE_COUNTS": np.bincount(annotated, minlength=len(predicates)).tolist(),
         },
     )
     return splits

@@ -57,10 +57,11 @@ def sweep(
     if len({_scored_on(cfg) for cfg in queue}) > 1 or len(queue[0].DATASETS.TEST) > 1:
         raise InputError("the configs of a sweep must share their task and one test set")
     for timeout in (0, -1):  # First the runs that no other process has, then wait for those.
-        for cfg in queue:
+        for cfg in list(queue):
             Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(Path(cfg.OUTPUT_DIR, ".lock"), timeout):
                 _finish(cfg)
+                queue.remove(cfg)
     rows = []
     for name, cfgs in runs.items():
         saved = [dict(np.load(Path(cfg.OUTPUT_DIR, "curve.npz"))) for cfg in cfgs]

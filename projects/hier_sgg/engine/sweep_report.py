@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.metrics.curves import REFERENCE_TAU, TAUS, mean_recall_gain
 from hier_sgg.metrics.intervals import Interval
@@ -21,8 +19,7 @@ def table(rows: Sequence[Row]) -> str:
     for row in rows:
         curve, gains = row.curves.mean(0), ["", ""]
         if row is not rows[0]:
-            recall = curve[:, 0, 0] - reference[:, 0, 0]
-            recall_gain = Interval(recall[0], *np.percentile(recall[1:], [2.5, 97.5]))
+            recall_gain = Interval.from_draws(curve[:, 0, 0] - reference[:, 0, 0])
             gains = [x.text(signed=True) for x in (recall_gain, mean_recall_gain(curve, reference))]
         figures = [
             f"{seeds.mean():.2f}" + (f" ± {seeds.std(ddof=1):.2f}" if len(seeds) > 1 else "")

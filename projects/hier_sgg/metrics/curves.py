@@ -12,7 +12,7 @@ import numpy as np
 
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .intervals import ROUNDS, Interval
+from .intervals import Interval, bootstrap
 from .protocols import Protocol
 from .scorer import Scorer
 from .truth import GroundTruth
@@ -29,16 +29,15 @@ def adjustment_curve(
 ) -> np.ndarray:
     """The curve, by the VG150 rules, of unadjusted candidates with their images' indices."""
     scorers = [Scorer(truth, [Protocol("vg150", (50,))], task) for _ in TAUS]
+    prior = np.array(counts, np.float32)
     for image, candidates in predictions:
         for tau, scorer in zip(TAUS, scorers, strict=True):
-            scores = adjust_for_prior(candidates.scores, np.array(counts, np.float32), tau)
+            scores = adjust_for_prior(candidates.scores, prior, tau)
             scorer.add(image, replace(candidates, scores=scores))
     results = [result for scorer in scorers for result in scorer.results().values()]
     recalls = [(x.recall(x.main, 50), x.predicate_recall(50)) for x in results]
-    rng = np.random.default_rng(0)
-    rounds = [np.ones(len(truth)), *(rng.exponential(size=len(truth)) for _ in range(ROUNDS))]
-    return 100 * np.array(
-        [[(r(w)[0], np.nan_to_num(each(w)).mean()) for r, each in recalls] for w in rounds]
+    return 100 * bootstrap(
+        lambda w: [(r(w)[0], np.nan_to_num(each(w)).mean()) for r, each in recalls], len(truth)
     )
 
 
@@ -56,4 +55,4 @@ def mean_recall_gain(curve: np.ndarray, reference: np.ndarray) -> Interval:
     ):
         # From the largest τ down, R@50 rises, but for noise.
         gains.append(np.interp(recall, np.maximum.accumulate(recalls), means) - mean)
-    return Interval(float(gains[0]), *np.percentile(gains[1:], [2.5, 97.5]).tolist())
+    return Interval.from_draws(gains)

@@ -22,6 +22,11 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def from_draws(cls, draws: Sequence[float] | np.ndarray) -> "Interval":
+        """From one figure's `bootstrap`: its measured value, then its value in each round."""
+        return cls(float(draws[0]), *np.percentile(draws[1:], [2.5, 97.5]).tolist())
+
     def text(self, signed: bool = False) -> str:
         if math.isnan(self.value):
             return "n/a"
@@ -50,12 +55,20 @@ class Bootstrap:
         return _intervals(100 * self._draw(recall))
 
     def _draw(self, measure: Callable[[np.ndarray], Sequence | np.ndarray]) -> np.ndarray:
-        """`measure` under equal weights, then under those of each round."""
-        images, rng = len(self.results[0].truth), np.random.default_rng(self._seed)
-        rounds = (measure(rng.exponential(size=images)) for _ in range(self.rounds))
-        return np.array([measure(np.ones(images)), *rounds])
+        return bootstrap(measure, len(self.results[0].truth), self.rounds, self._seed)
+
+
+def bootstrap(
+    measure: Callable[[np.ndarray], Sequence | np.ndarray],
+    images: int,
+    rounds: int = ROUNDS,
+    seed: int = 0,
+) -> np.ndarray:
+    """`measure` under equal (images,) weights, then under those of each round."""
+    rng = np.random.default_rng(seed)
+    draws = (measure(rng.exponential(size=images)) for _ in range(rounds))
+    return np.array([measure(np.ones(images)), *draws])
 
 
 def _intervals(draws: np.ndarray) -> list[Interval]:
-    low, high = np.percentile(draws[1:], [2.5, 97.5], axis=0).tolist()
-    return list(map(Interval, draws[0].tolist(), low, high))
+    return [Interval.from_draws(column) for column in draws.T]

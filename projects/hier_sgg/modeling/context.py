@@ -48,9 +48,10 @@ class CategoryContext(nn.Module):
         if self.embedding is not None and not trains_on_labels:
             self.embedding.requires_grad_(False).weight.zero_()
         self.from_box = Linear(4, channels) if geometry else None
-        self.first_guess = FirstGuess(object_dim, num_classes) if kind == "supervised" else None
+        self.first_guess: FirstGuess | None = None
         self.categorizer: nn.Module | None = None
         if kind == "supervised":
+            self.first_guess = FirstGuess(object_dim, num_classes, "loss_category")
             self.categorizer = GivenCategorizer(num_classes + 1)
         elif kind == "kmeans":
             self.categorizer = KMeansCategorizer(categories)
@@ -64,7 +65,8 @@ class CategoryContext(nn.Module):
         self, encoded: Tensor, objects: list[Objects]
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The (N, object_dim) objects with context added, the (N, channels) context, any loss."""
-        graph, losses = PairGraph(objects, []), {}
+        graph = PairGraph(objects, [])
+        losses: dict[str, Tensor] = {}
         x = self.from_features(encoded.relu()).float()
         if self.embedding is not None and graph.knows_labels:
             x = x + self.embedding(graph.field("labels"))
@@ -77,11 +79,8 @@ class CategoryContext(nn.Module):
         elements = sorted_by = padded(x)
         present = mask = padded(torch.ones(len(x), dtype=torch.bool, device=x.device))
         if self.first_guess is not None:
-            classes, own = self.first_guess(encoded, objects)
-            sorted_by, losses = (
-                padded(classes.argmax(1)),
-                dict(zip(["loss_category"], own.values(), strict=False)),
-            )
+            classes, losses = self.first_guess(encoded, objects)
+            sorted_by = padded(classes.argmax(1))
         if self.categorizer is not None:
             assignment = self.categorizer(sorted_by, mask)  # (B, n, m)
             elements, present = self.conceptualizer(elements, assignment), assignment.any(1)

@@ -115,6 +115,12 @@ def two_layers(in_dim: int, dim: int, *, norm: str = "", dropout: float = 0.0) -
     )
 
 
+def softmax_over_others(logits: Tensor) -> Tensor:
+    """Each row's softmax of (N, N) `logits` without its diagonal. A lone object gets 0."""
+    same = torch.eye(len(logits), dtype=torch.bool, device=logits.device)
+    return logits.masked_fill(same, -1e30).softmax(1) * ~same
+
+
 def sum_by(values: Tensor, index: Tensor, size: int) -> Tensor:
     """(size, D) float32 sums of the (P, D) `values` that share each (P,) `index`."""
     total = values.new_zeros(size, values.shape[1], dtype=torch.float32)

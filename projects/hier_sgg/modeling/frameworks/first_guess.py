@@ -12,8 +12,9 @@ from ..objects import Objects
 class FirstGuess(nn.Module):
     """Stands in for the detector's class scores where the source of objects gives none."""
 
-    def __init__(self, dim: int, num_classes: int) -> None:
+    def __init__(self, dim: int, num_classes: int, loss_name: str = "loss_first_guess") -> None:
         super().__init__()
+        self.loss_name = loss_name
         self.by_class = Classifier(dim, num_classes + 1)
 
     def forward(self, encoded: Tensor, objects: list[Objects]) -> tuple[Tensor, dict[str, Tensor]]:
@@ -22,7 +23,7 @@ class FirstGuess(nn.Module):
         if self.training:
             truth = torch.cat([x.gt_labels for x in objects if x.gt_labels is not None])
             total = F.cross_entropy(logits, truth, reduction="sum")
-            losses["loss_first_guess"] = global_mean(total, len(truth))
+            losses[self.loss_name] = global_mean(total, len(truth))
         if known := [x.labels for x in objects if x.labels is not None]:
             return F.one_hot(torch.cat(known), logits.shape[1]).float(), losses
         return logits.detach().softmax(1), losses

@@ -8,7 +8,7 @@ from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..layers import Classifier, Linear, sum_by, two_layers
+from ..layers import Classifier, Linear, softmax_over_others, sum_by, two_layers
 from ..losses import global_mean
 from ..objects import Objects
 from ..pair_graph import PairGraph
@@ -58,11 +58,10 @@ class NeighbourAttention(nn.Module):
             hidden = self.target[kind](targets)[pick] + self.source[kind](sources)
             return self.score[kind](hidden.relu()).squeeze(-1).float()
 
-        others = []
-        for image in objects.split(graph.object_counts):
-            same = torch.eye(len(image), dtype=torch.bool, device=image.device)
-            table = logits(0, image, image, (slice(None), None))
-            others.append(table.masked_fill(same, -1e30).softmax(1) * ~same)
+        others = [
+            softmax_over_others(logits(0, image, image, (slice(None), None)))
+            for image in objects.split(graph.object_counts)
+        ]
         linked = [
             _softmax_by(logits(kind, objects, relations, end), end, len(objects))
             for kind, end in enumerate(graph.pairs.T, 1)

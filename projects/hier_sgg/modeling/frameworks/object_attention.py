@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from hier_sgg.config import one_of
 
 from ..geometry import areas, centres, intersections, sizes
-from ..layers import Classifier, Linear
+from ..layers import Classifier, Linear, softmax_over_others
 from ..losses import global_mean
 from ..pair_graph import PairGraph
 from ..precision import full_precision
@@ -60,9 +60,8 @@ class ObjectAttention(nn.Module):
 
     def _attend(self, key: Tensor, query: Tensor, value: Tensor, boxes: Tensor) -> Tensor:
         with full_precision(boxes.device):
-            same = torch.eye(len(boxes), dtype=torch.bool, device=boxes.device)
             logits = key.float() @ query.float().T / math.sqrt(key.shape[1])
-            appearance = logits.masked_fill(same, -1e30).softmax(1) * ~same
+            appearance = softmax_over_others(logits)
             weights = appearance * self.geometry(relative_geometry(boxes)).squeeze(2)
             return weights @ value.float() / (weights.sum(1, keepdim=True) + 1e-10)
 
