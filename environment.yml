@@ -8,6 +8,10 @@ dependencies:
   - pytorch=2.10
   - torchvision
   - timm
+  - transformers>=5
+  - onnx
+  - onnxruntime
+  - networkx
   - safetensors
   - tensorboard
   - numpy
@@ -30,3 +34,4 @@ dependencies:
   - mypy
   - pytest
   - ruff
+  - selenium

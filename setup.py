@@ -2,6 +2,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+DATA_FILES = ("css", "html", "jpg", "js", "json", "safetensors", "txt", "yaml")
+
 setup(
     name="hier_sgg",
     version="0.1.0",
@@ -12,16 +14,20 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "projects", "hier_sgg.configs": "configs"},
     packages=[*find_packages("projects"), "hier_sgg.configs"],
-    package_data={"": ["py.typed", "**/*.yaml", "**/*.json", "**/*.txt", "**/*.html", "**/*.css"]},
+    package_data={"": ["py.typed", *(f"**/*.{suffix}" for suffix in DATA_FILES)]},
     # Detectron2 is not on PyPI, so it is checked for at start-up instead of being listed here.
     install_requires=[
         "filelock",
         "gensim",
         "graphviz",
         "h5py",
+        "huggingface-hub",
         "matplotlib",
         "msgspec",
+        "networkx",
         "numpy",
+        "onnx",
+        "onnxruntime",
         "opencv-python-headless",
         "pillow>=10.1",
         "pycocotools",
@@ -34,6 +40,7 @@ setup(
         "timm>=1.0",
         "torch>=2.4",
         "torchvision",
+        "transformers>=5",
     ],
     entry_points={"console_scripts": ["hier-sgg = hier_sgg.cli:main"]},
 )
