@@ -42,6 +42,10 @@ def renumber_pairs(pairs: Any, keep: Any) -> tuple[Any, Any]:
     return (keep.cumsum(0) - 1)[pairs[whole]], whole
 
 
+def _rows(values: np.ndarray | None, which: np.ndarray | slice) -> np.ndarray | None:
+    return None if values is None else values[which]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SceneGraph:
     """The objects of one image and the relations between them: ground truth or a prediction.
@@ -56,6 +60,9 @@ class SceneGraph:
         predicate_scores: (R,) float32, the predicate's probability; 1 for ground truth.
         parents: (R,) str objects, each predicate's parent; None where it is not known.
         parent_scores: (R,) float32, the parent's probability; NaN where it is not known.
+        object_features: (N, D) float32, from a predictor that was asked for features.
+        relation_features: (R, D') float32, likewise.
+        image: the (H, W, 3) uint8 RGB photo, for display in a notebook. It is never serialised.
     """
 
     vocabulary: Vocabulary
@@ -71,6 +78,9 @@ class SceneGraph:
     predicate_scores: np.ndarray
     parents: np.ndarray | None = None
     parent_scores: np.ndarray | None = None
+    object_features: np.ndarray | None = None
+    relation_features: np.ndarray | None = None
+    image: np.ndarray | None = None
 
     @classmethod
     def build(
@@ -139,8 +149,9 @@ class SceneGraph:
             pairs=self.pairs[which],
             predicates=self.predicates[which],
             predicate_scores=self.predicate_scores[which],
-            parents=None if self.parents is None else self.parents[which],
-            parent_scores=None if self.parent_scores is None else self.parent_scores[which],
+            parents=_rows(self.parents, which),
+            parent_scores=_rows(self.parent_scores, which),
+            relation_features=_rows(self.relation_features, which),
         )
 
     def select_objects(self, keep: np.ndarray) -> "SceneGraph":
@@ -151,6 +162,7 @@ class SceneGraph:
             boxes=self.boxes[keep],
             labels=self.labels[keep],
             scores=self.scores[keep],
+            object_features=_rows(self.object_features, keep),
             pairs=pairs,
         )
 
