@@ -5,6 +5,7 @@ from tests.metrics.cases import VOCABULARY, random_images
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.metrics import GroundTruth, Scorer
+from hier_sgg.structures import SceneGraph
 
 
 def coco_records(graphs):
@@ -29,9 +30,20 @@ def box_ap(truths, predictions):
     return scorer.box_ap()
 
 
+@pytest.mark.parametrize("copies", [1, 40])  # 40 go past COCO's 100 detections of a class.
 @pytest.mark.parametrize("seed", range(3))
-def test_class_by_class_equals_pycocotools_on_the_whole_set(seed):
+def test_class_by_class_equals_pycocotools_on_the_whole_set(seed, copies):
     truths, candidates = random_images(seed, 20)
+    found = [
+        SceneGraph.build(
+            VOCABULARY,
+            g.file_name,
+            g.boxes.repeat(copies, 0),
+            g.labels.repeat(copies),
+            scores=g.scores.repeat(copies),
+        )
+        for g in (c.objects for c in candidates)
+    ]
     coco = COCO()
     coco.dataset = {
         "info": {},
@@ -43,11 +55,11 @@ def test_class_by_class_equals_pycocotools_on_the_whole_set(seed):
         ],
     }
     coco.createIndex()
-    whole = COCOeval(coco, coco.loadRes(coco_records([c.objects for c in candidates])), "bbox")
+    whole = COCOeval(coco, coco.loadRes(coco_records(found)), "bbox")
     whole.evaluate()
     whole.accumulate()
     whole.summarize()
-    assert list(box_ap(truths, candidates).values()) == pytest.approx(100 * whole.stats[:3])
+    assert list(box_ap(truths, found).values()) == pytest.approx(100 * whole.stats[:3])
 
 
 def test_perfect_and_absent_detections():
