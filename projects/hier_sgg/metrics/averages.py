@@ -15,17 +15,19 @@ class GroupRecall:
         self, images: np.ndarray, groups: np.ndarray, hit: np.ndarray, width: int, pooled: bool
     ) -> None:
         """The arrays have one entry for each relation that counts. `width` groups exist."""
-        cells, cell = np.unique(images * width + groups, return_inverse=True)
-        self._images, self._groups = np.divmod(cells, width)
-        self._hits, self._rows = np.bincount(cell, hit), np.bincount(cell)
-        if not pooled:
-            self._hits, self._rows = self._hits / self._rows, np.ones_like(self._rows)
+        stride = int(images.max(initial=0)) + 1
+        cells, cell = np.unique(groups.astype(np.int64) * stride + images, return_inverse=True)
+        groups, self._images = np.divmod(cells, stride)
+        self._groups, self._starts = np.unique(groups, return_index=True)
+        hits, rows = np.bincount(cell, hit), np.bincount(cell).astype(np.float64)
+        self._counts = np.stack([hits, rows] if pooled else [hits / rows, np.ones_like(rows)])
         self._width = width
 
     def __call__(self, weights: np.ndarray) -> np.ndarray:
-        weights = weights[self._images]
-        hits = np.bincount(self._groups, weights * self._hits, self._width)
-        return ratio(hits, np.bincount(self._groups, weights * self._rows, self._width))
+        sums = np.zeros((2, self._width))
+        weighted = weights.take(self._images) * self._counts
+        sums[:, self._groups] = np.add.reduceat(weighted, self._starts, axis=1)
+        return ratio(*sums)
 
 
 class GroupPrecision:
@@ -38,10 +40,12 @@ class GroupPrecision:
         # The sort is stable, so equal scores go by image, then by their place in its list.
         order = np.lexsort((retrieved["image"], -retrieved["score"], retrieved["predicate"]))
         bounds = np.searchsorted(retrieved["predicate"][order], np.arange(width + 1))
-        self._lists = [
-            (retrieved["image"][part], np.flatnonzero(retrieved["correct"][part]))
-            for part in np.split(order, bounds)[1:-1]
-        ]
+        self._lists = []
+        for part in np.split(order, bounds)[1:-1]:
+            # A list is cut into runs that each end in a correct triplet. What follows adds nothing.
+            cuts = np.append(0, np.flatnonzero(retrieved["correct"][part]) + 1)
+            listed = retrieved["image"][part[: cuts[-1]]].astype(np.intp)
+            self._lists.append((listed, cuts[:-1], listed[cuts[1:] - 1]))
         self._images, self._predicates = images, predicates
 
     def relations(self, weights: np.ndarray) -> np.ndarray:
@@ -49,9 +53,9 @@ class GroupPrecision:
 
     def __call__(self, weights: np.ndarray) -> np.ndarray:
         areas = []
-        for images, correct in self._lists:
-            steps = weights[images[correct]]
-            precision = steps.cumsum() / weights[images].cumsum()[correct]
+        for listed, starts, correct in self._lists:
+            steps = weights[correct]
+            precision = steps.cumsum() / np.add.reduceat(weights.take(listed), starts).cumsum()
             areas.append((steps[::-1] * np.maximum.accumulate(precision[::-1])).sum())
         return ratio(np.array(areas), self.relations(weights))
 
