@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -66,3 +68,18 @@ def test_bad_input_gets_a_message(table, options, message):
 def test_a_job_too_large_for_memory_is_refused():
     with pytest.raises(SystemExit, match="would fill gigabytes"):
         main(["reason", "--questions", "200000", "--categories", "200"])
+
+
+def test_a_tables_classes_count_towards_that_memory(tmp_path):
+    rows = [f"kind{i}," + ",".join(f"{i:030b}") for i in range(200)]
+    path = tmp_path / "table.csv"
+    path.write_text("\n".join(["class," + ",".join(f"a{i}" for i in range(30)), *rows]))
+    with pytest.raises(SystemExit, match="would fill gigabytes"):
+        main(["reason", str(path), "--model", "schrn", "--questions", "200000"])
+
+
+def test_a_mistake_is_found_before_torch_loads(table):
+    call = [sys.executable, "-X", "importtime", "-c", "from hier_sgg.cli import main; main()"]
+    done = subprocess.run([*call, "reason", table, "--set-size", "17"], capture_output=True)
+    assert b"sets of 17 rows" in done.stderr
+    assert b" torch\n" not in done.stderr

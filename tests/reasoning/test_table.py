@@ -112,3 +112,9 @@ def test_the_zoo(real_data):
     assert table.names.count("frog") == 2
     assert "legs" not in table.attributes
     assert sorted(map(table.classes.tolist().count, range(7))) == [4, 5, 8, 10, 13, 20, 41]
+
+
+def test_a_row_without_a_name_goes_by_its_line(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("name,a,b,c\nant,1,0,1\n,0,0,1\nbee,1,1,0\n")
+    assert read_table(path).names == ["ant", "line 3", "bee"]

@@ -9,8 +9,9 @@ from hier_sgg.reasoning.experiments import Experiments
 from hier_sgg.reasoning.models import MODELS
 from hier_sgg.reasoning.plot import draw_figure5
 from hier_sgg.reasoning.questions import make_questions
+from hier_sgg.reasoning.recipe import MODEL_NAMES, Recipe
 from hier_sgg.reasoning.table import generate_table
-from hier_sgg.reasoning.training import Recipe, accuracy, train
+from hier_sgg.reasoning.training import accuracy, train
 
 TABLE = generate_table(attributes=6, classes=4)
 TRAINING, TEST = make_questions(TABLE, 3000, set_size=10)
@@ -83,3 +84,7 @@ def test_experiments_report_what_separate_runs_give(tmp_path):
     assert shares == [(0.1, 2), (0.1, 20), (0.3, 2), (0.3, 7), (1.0, 2)]
     draw_figure5(list(experiments.figure5()), tmp_path / "figure.svg")
     assert "Question only" in (tmp_path / "figure.svg").read_text()
+
+
+def test_every_model_is_offered():
+    assert tuple(MODELS) == MODEL_NAMES

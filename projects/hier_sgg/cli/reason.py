@@ -6,13 +6,15 @@ import logging
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hier_sgg.errors import InputError
-from hier_sgg.reasoning.explain import Explanation, explain
-from hier_sgg.reasoning.models import MAX_ELEMENTS, MODELS
 from hier_sgg.reasoning.questions import make_questions
-from hier_sgg.reasoning.table import generate_table, read_table
-from hier_sgg.reasoning.training import TASK_EPOCHS, Recipe, accuracy, train
+from hier_sgg.reasoning.recipe import MAX_ELEMENTS, MODEL_NAMES, TASK_EPOCHS, Recipe
+from hier_sgg.reasoning.table import Table, generate_table, read_table
+
+if TYPE_CHECKING:
+    from hier_sgg.reasoning.explain import Explanation
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ LIMITS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", nargs="?", type=Path, metavar="TABLE", help="a CSV file (default: generate one)")
-    add("--model", choices=MODELS, default="task", help="default: %(default)s")
+    add("--model", type=str.lower, choices=MODEL_NAMES, default="task", help="default: %(default)s")
     add("--epochs", type=int, metavar="N", help=f"default: {Recipe.epochs}; task: {TASK_EPOCHS}")
     add("--seed", type=int, default=0, metavar="S", help="for questions and weights (default: 0)")
     add("--categories", type=int, metavar="M", help="for uchrn, fdhrn and task (default: 8)")
@@ -49,9 +51,13 @@ def run(args: argparse.Namespace) -> int:
     logger.info("%s: %d rows, %d attributes", source, *table.values.shape)
     set_size = args.set_size or min(25, (len(table.names) + 1) // 2)
     try:
-        if args.questions * max(set_size, 4 * recipe.categories) * len(table.attributes) > 2**31:
+        if args.questions * _bytes_a_question(table, recipe, set_size) > 2**31:
             raise InputError("the questions would fill gigabytes: lower --questions or --set-size")
         training, test = make_questions(table, args.questions, set_size, args.margin, args.seed)
+
+        from hier_sgg.reasoning.explain import explain
+        from hier_sgg.reasoning.training import accuracy, train
+
         for epoch in train(table, training, recipe):
             logger.info(
                 "epoch %d/%d  loss %.3f  %.1f s",
@@ -102,7 +108,13 @@ def _recipe(args: argparse.Namespace) -> Recipe:
     return Recipe(args.model, epochs, categories, args.focus, args.anneal, args.seed)
 
 
-def _print_example(example: Explanation) -> None:
+def _bytes_a_question(table: Table, recipe: Recipe, set_size: int) -> int:
+    """Training keeps each question's rows as bools, or its concepts as float32."""
+    categories = len(table.class_names) if recipe.model == "schrn" else recipe.categories
+    return max(set_size, 4 * categories) * len(table.attributes)
+
+
+def _print_example(example: "Explanation") -> None:
     print(f"{example.question}\nIt answers {example.answer!r}; the truth is {example.truth!r}.")
     if example.categories:
         print("\nIts categories for this question:")

@@ -97,7 +97,6 @@ class SoftCategorizer(nn.Module):
 
     def __init__(self, features: int, categories: int, hidden: int = 64) -> None:
         super().__init__()
-        self.categories = categories
         self.logits = nn.Sequential(
             nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, categories)
         )

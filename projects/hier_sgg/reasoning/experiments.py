@@ -6,8 +6,9 @@ from statistics import mean
 from typing import NamedTuple
 
 from hier_sgg.reasoning.questions import make_questions
+from hier_sgg.reasoning.recipe import TASK_EPOCHS, Recipe
 from hier_sgg.reasoning.table import Table
-from hier_sgg.reasoning.training import TASK_EPOCHS, Recipe, accuracy, train
+from hier_sgg.reasoning.training import accuracy, train
 
 PAPER = {
     "RN": Recipe("rn"),
@@ -50,11 +51,11 @@ class Experiments:
     def table1(self, long_epochs: int = 200, long_seeds: int = 3) -> Iterator[Row]:
         """Time and accuracy on sets of 25, after a short and a long training."""
         for name, recipe in PAPER.items():
-            long = self._row(name, recipe, long_epochs, long_seeds)
+            long = self._row(name, recipe, long_epochs, long_seeds)  # It holds the short run.
             yield self._row(name, recipe, self.epochs, self.seeds)
             yield long
         for name, recipe in FURTHER.items():
-            yield self._row(name, recipe, recipe.epochs * self.epochs // 30 or 1, self.seeds)
+            yield self._row(name, recipe, recipe.epochs * self.epochs // Recipe.epochs, self.seeds)
 
     def figure5(self, seeds: int = 1) -> Iterator[Row]:
         """UCHRN on sets of 80 as m grows. The RN is timed for one epoch: it takes too long."""

@@ -10,11 +10,11 @@ from hier_sgg.reasoning.adam import Adam
 from hier_sgg.reasoning.categorizers import GivenCategorizer, KMeansCategorizer, SoftCategorizer
 from hier_sgg.reasoning.conceptualizers import Conceptualizer, EmbeddingConceptualizer
 from hier_sgg.reasoning.questions import ANSWERS, Questions
+from hier_sgg.reasoning.recipe import MAX_ELEMENTS
 from hier_sgg.reasoning.relation_network import RelationNetwork
 from hier_sgg.reasoning.table import Table
 
 WIDTH = 64
-MAX_ELEMENTS = 200  # A batch of 200² pairs keeps 1.3 GB of activations.
 
 
 class Reasoner(nn.Module):

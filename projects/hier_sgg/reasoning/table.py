@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,7 @@ def _build(header: list[str], rows: list[_Row], class_column: str | None) -> Tab
         logger.info("Kept every row of a repeated name, such as %r.", repeated[0])
     classes = (None, ()) if class_index is None else _classes([row[class_index] for _, row in rows])
     return Table(
-        names or [f"line {line}" for line in lines],
+        [name or f"line {line}" for line, name in zip_longest(lines, names)],
         list(attributes),
         np.array(list(attributes.values())).T.copy(),
         *classes,

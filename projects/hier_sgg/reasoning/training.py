@@ -12,35 +12,10 @@ import torch.nn.functional as F
 from hier_sgg.reasoning.adam import Adam
 from hier_sgg.reasoning.models import MODELS, Reasoner
 from hier_sgg.reasoning.questions import Questions
+from hier_sgg.reasoning.recipe import Recipe
 from hier_sgg.reasoning.table import Table
 
-BATCH, TASK_EPOCHS = 64, 60
-PAPER_RATE, PEAK_RATE = 0.0005, 0.005
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The defaults are the paper's."""
-
-    model: str = "uchrn"
-    """A key of MODELS."""
-    epochs: int = 30
-    categories: int = 8
-    focus: bool = False
-    """See `Reasoner`. The task model always has it."""
-    anneal: bool = False
-    """Warm up to PEAK_RATE and fall to 0, in place of PAPER_RATE. The task model always does."""
-    seed: int = 0
-
-    @property
-    def anneals(self) -> bool:
-        return self.anneal or self.model == "task"
-
-    def rate(self, progress: float) -> float:
-        """The learning rate, as `progress` goes from 0 to 1."""
-        if not self.anneals:
-            return PAPER_RATE
-        return PEAK_RATE * min(10 * progress, (1 + math.cos(math.pi * progress)) / 2)
+BATCH = 64
 
 
 @dataclass(frozen=True)
