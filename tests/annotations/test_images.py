@@ -3,7 +3,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from hier_sgg.annotations import UnreadableImage, images, read_image
-from hier_sgg.annotations.images import ImageFolders, image_size
+from hier_sgg.annotations.images import ImageFolders, image_size, read_photo
 
 PIXELS = np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype=np.uint8)
 UPRIGHT = {
@@ -32,6 +32,17 @@ def test_images_come_upright(orientation, suffix, tmp_path):
     for size in None, expected.shape[1::-1], (999, 1):
         assert np.array_equal(read_image(path, size), expected)
         assert image_size(path, size) == expected.shape[1::-1]
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_reduced_photo_is_the_average_of_the_whole(orientation, tmp_path):
+    photo, whole = (
+        read_photo(save_turned(tmp_path / "a.png", orientation), shorter=9),
+        UPRIGHT[orientation],
+    )
+    expected = whole.reshape(len(whole) // 2, 2, -1, 2, 3).mean((1, 3))
+    assert photo.size == whole.shape[1::-1]
+    np.testing.assert_allclose(photo.pixels, expected, atol=0.5)
 
 
 def test_damaged_exif_does_not_spoil_an_image(tmp_path):

@@ -1,8 +1,11 @@
-"""Graphs for the tests of pictures."""
+"""Graphs and videos for the tests of pictures."""
 
+import cv2
 import numpy as np
 
 from hier_sgg.structures import SceneGraph, Vocabulary
+
+AWKWARD_NAMES = ["<script>", "</script>", "$x_$", '"a"->b', "<!--", "&amp;", "ложка"]
 
 
 def scene(objects, relations=(), file_name="a.jpg", **fields):
@@ -70,3 +73,20 @@ def noisy_prediction(truth, seed=0):
         width=truth.width,
         height=truth.height,
     )
+
+
+def write_video(path):
+    """25 frames of 96×48 at 10 a second: red at the top left, and a grey that tells the frame."""
+    writer = cv2.VideoWriter(
+        str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), 10, (96, 48)
+    )
+    for number in range(25):
+        frame = np.full((48, 96, 3), 10 * number + 5, np.uint8)
+        frame[:16, :16] = 0, 0, 255
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def frame_number(pixels):
+    return round((pixels[-8:, -8:].mean() - 3) / 10)

@@ -17,6 +17,7 @@ Size = tuple[int, int]  # Width, height.
 
 MAX_PIXELS = 256_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+HEIF_SUFFIXES = (".heic", ".heif")  # Phones write these, and Pillow cannot decode them.
 # Pillow knows more, but hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF")
 # By EXIF orientation. From 5 on, they swap width and height.
@@ -37,6 +38,24 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 class UnreadableImage(InputError):
     """An image file is missing, damaged or too large."""
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A photo or a video's frame, perhaps decoded at a fraction of its size.
+
+    Attributes:
+        pixels: (H, W, 3) uint8 RGB.
+        size: the (width, height) of the upright original, whose pixels boxes are given in.
+    """
+
+    pixels: np.ndarray
+    size: Size
+
+    @classmethod
+    def of(cls, image: Image.Image | np.ndarray, size: Size | None = None) -> "Photo":
+        pixels = image if isinstance(image, np.ndarray) else np.array(image)
+        return cls(pixels, size or (pixels.shape[1], pixels.shape[0]))
 
 
 @dataclass(frozen=True)
@@ -72,15 +91,37 @@ def read_image(path: StrPath, size: Size | None = None) -> np.ndarray:
             returned as stored. Any other disagreement is taken as a mistake in the record:
             nothing is resized. Either way, the record's boxes are pixels of the returned array.
     """
+    return read_photo(path, size).pixels
+
+
+def read_photo(path: StrPath, size: Size | None = None, shorter: int | None = None) -> Photo:
+    """As `read_image`, but reduced by a whole factor while the shorter side stays `shorter` long.
+
+    A JPEG is then never decoded at its full size, which saves most of the time and memory.
+    """
     with _opened(path) as image:
-        turn, rgb = _TURNS.get(_orientation(image, size)), to_rgb(image)
-        return np.array(rgb if turn is None else rgb.transpose(turn))
+        orientation = _orientation(image, size)
+        original = _turned_size(image, orientation)
+        if shorter:
+            image.draft(None, (shorter, shorter))
+        turn, rgb = _TURNS.get(orientation), reduce(to_rgb(image), shorter)
+        return Photo.of(rgb if turn is None else rgb.transpose(turn), original)
+
+
+def reduce(image: Image.Image, shorter: int | None) -> Image.Image:
+    """Average over the largest squares that leave the shorter side at least `shorter` long."""
+    factor = min(image.size) // shorter if shorter else 1
+    return image.reduce(factor) if factor > 1 else image
 
 
 def image_size(path: StrPath, size: Size | None = None) -> Size:
     """The (width, height) of what `read_image(path, size)` returns, from the file's header."""
     with _opened(path) as image:
-        return (image.height, image.width) if _orientation(image, size) >= 5 else image.size
+        return _turned_size(image, _orientation(image, size))
+
+
+def _turned_size(image: Image.Image, orientation: int) -> Size:
+    return (image.height, image.width) if orientation >= 5 else image.size
 
 
 @contextmanager
@@ -92,6 +133,8 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
                 raise ValueError(f"{image.width}×{image.height} is over {MAX_PIXELS:,} pixels")
             yield image
     except Image.UnidentifiedImageError:
+        if Path(path).suffix.lower() in HEIF_SUFFIXES:
+            raise UnreadableImage(f"{path}: HEIF cannot be read; save it as a JPEG") from None
         raise UnreadableImage(f"{path}: not an image, or its header is damaged") from None
     except Exception as error:  # Decoders raise errors of many kinds on damaged files.
         raise UnreadableImage(f"{path}: {getattr(error, 'strerror', None) or error}") from None
