@@ -82,7 +82,7 @@ def test_drawing_into_the_photos_folder_keeps_the_photos(tmp_path, draw):
 def test_the_limit_and_an_image_listed_twice(tmp_path, draw):
     draw(write(tmp_path, ["a.png", "a.png", "b.png"]), "--limit", 2)
     names = sorted(path.name for path in (tmp_path / "out").iterdir())
-    assert names == ["a.png (record 2).graph.jpg", "a.png.graph.jpg"]
+    assert names == ["a.png (record 2).graph.jpg", "a.png.graph.jpg", "index.html"]
 
 
 def test_predictions_keep_their_scores_and_parents(tmp_path, draw, calls):
@@ -124,6 +124,20 @@ def test_bad_options_are_named(tmp_path, draw, options, message):
         draw(write(tmp_path, ["a.png"]), *options)
 
 
+def test_ground_truth_brings_its_photos_and_goes_by_the_predictions_parents(
+    tmp_path, draw, calls, caplog
+):
+    photo(tmp_path / "truth/a.png")
+    truth = write(tmp_path / "truth", ["a.png"])
+    graph = replace(RIDER, parents=np.array(["astride"], object))
+    _, result = draw(write(tmp_path, ["a.png", "b.png"], graph), "--ground-truth", truth)
+    assert (result["missing"], result["viewer"]) == (["b.png"], str(tmp_path / "out/index.html"))
+    assert calls[0][1]["hierarchy"].parent_of("ride") == "astride"
+    assert "no ground truth for 'b.png'" in caplog.text
+    with pytest.raises(SystemExit, match=r"such as 'c\.png'; it has names such as 'a\.png'"):
+        draw(write(tmp_path, ["c.png"]), "--ground-truth", truth)
+
+
 def test_an_empty_file_is_an_error(tmp_path, draw):
     with pytest.raises(SystemExit, match=r"graphs\.jsonl"):
         draw(write(tmp_path, []))
@@ -133,7 +147,9 @@ def test_the_command_needs_no_heavy_library(tmp_path):
     arguments = ["visualize", str(write(tmp_path, ["a.png"])), "--output", str(tmp_path / "out")]
     script = (
         f"import sys; from hier_sgg.cli import main; main({arguments}); "
-        "print({'torch', 'detectron2', 'matplotlib', 'sklearn', 'scipy'} & set(sys.modules))"
+        "print({'torch', 'detectron2', 'matplotlib', 'sklearn', 'scipy', 'cv2'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.splitlines() == [f"Drew 1 of 1 images in {tmp_path / 'out'}", "set()"]
+    out = tmp_path / "out"
+    expected = [f"Drew 1 of 1 images in {out}", f"Viewer: {out / 'index.html'}", "set()"]
+    assert output.splitlines() == expected

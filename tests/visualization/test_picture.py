@@ -6,9 +6,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 from PIL import Image, ImageColor
-from tests.visualization.scenes import random_scene, scene
+from tests.visualization.scenes import AWKWARD_NAMES, random_scene, scene
 
 from hier_sgg.annotations import open_dataset, read_image
+from hier_sgg.annotations.images import Photo
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.visualization import Palette, draw_scene_graph, layout, save_picture, select
 from hier_sgg.visualization.canvas import Canvas
@@ -144,7 +145,7 @@ def test_a_missing_or_broken_dot_costs_one_warning(panels, without_dot, tmp_path
     assert caplog.text.count("Graphviz") == 1
 
 
-@pytest.mark.parametrize("name", ["<script>", "$x_$", '"a"->b', "\\N", "a:b", "}", "ложка"])
+@pytest.mark.parametrize("name", [*AWKWARD_NAMES, "\\N", "a:b", "}"])
 def test_names_stay_text(panels, name):
     for panel in panels(scene([(name, [0, 0, 9, 9]), (name, [20, 0, 29, 9])], [(0, name, 1)])):
         assert sorted(panel.words) == [name, f"{name} 1", f"{name} 2"]
@@ -157,7 +158,7 @@ def test_a_box_is_drawn_around_its_pixels_at_any_size(size):
     box = [width // 8, height // 4, width // 2, 3 * height // 4]
     image[box[1] : box[3], box[0] : box[2], 2] = 255
     graph = scene([("a", box)])
-    pixels = np.asarray(draw_overlay(graph, image, select(graph), Palette()))
+    pixels = np.asarray(draw_overlay(graph, Photo.of(image), select(graph), Palette()))
 
     def bounds(color):
         ys, xs = np.nonzero((pixels == color).all(2))

@@ -4,25 +4,32 @@ import argparse
 import json
 import logging
 import os
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset, read_image
+from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
+from hier_sgg.annotations.images import Photo
+from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
-from hier_sgg.visualization import MAX_RELATIONS, Palette, picture_path, save_picture
+from hier_sgg.structures import SceneGraph
+from hier_sgg.visualization import MAX_RELATIONS, Palette, Viewer, picture_path, save_picture
+from hier_sgg.visualization.selection import is_predicted
 
 logger = logging.getLogger(__name__)
+
+SHORTER_SIDE = 1000  # Large photos are decoded down to this, which is more than a picture shows.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", metavar="PATH", help="a data set (file, folder or name), or a predictions file")
-    add("--output", type=Path, required=True, metavar="DIR", help="the folder for the pictures")
+    add("--output", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    add("--ground-truth", metavar="PATH", help="a data set, to show beside the predictions")
     add("--images", type=Path, metavar="DIR", help="where the photos are, if not beside PATH")
     add(
         "--hierarchy",
@@ -52,58 +59,107 @@ def run(args: argparse.Namespace) -> int:
     dataset = open_dataset(args.path, args.images)
     if not len(dataset):
         raise InputError(f"{args.path} lists no images")
-    hierarchy = _hierarchy(args.hierarchy, dataset)
+    truth = None if args.ground_truth is None else open_dataset(args.ground_truth, args.images)
+    hierarchy = _hierarchy(args.hierarchy, dataset, truth)
     palette = Palette(hierarchy, dataset.parents)
     dataset = dataset[: args.limit]
+    if truth is not None:
+        _check_names(dataset, truth, args.ground_truth)
 
     pictures: dict[Path, None] = {}
     missing, unreadable = [], []
     console = Console(stderr=True)
-    indices = range(len(dataset))
-    for index in track(indices, "Drawing", console=console, disable=not console.is_terminal):
-        graph, photo = dataset[index], dataset.image_path(index)
-        if picture_path(graph, args.output) in pictures:  # The same image is listed again.
-            graph = replace(graph, file_name=f"{graph.file_name} (record {index + 1})")
-        image: np.ndarray | None = None
-        if os.path.isfile(photo):
-            try:
-                image = read_image(photo, graph.size)
-            except UnreadableImage as error:
-                logger.error("error: %s", error)
-                unreadable.append(graph.file_name)
-                continue
-        else:
-            missing.append(graph.file_name)
-        path = save_picture(
-            graph,
-            image,
-            args.output,
-            hierarchy=hierarchy,
-            palette=palette,
-            max_relations=args.max_relations,
-            min_score=args.min_score,
-        )
-        pictures[path] = None
+    read = PhotoReader(SHORTER_SIDE)
+    graphs = track(dataset, "Drawing", console=console, disable=not console.is_terminal)
+    predicted = truth is not None or any(map(is_predicted, dataset))
+    viewer = Viewer(args.output, hierarchy, palette=palette, truth=truth, predicted=predicted)
+    with viewer:
+        for index, graph in enumerate(graphs):
+            photo: Photo | None = None
+            if path := _find_photo(graph, dataset, truth):
+                try:
+                    photo = read(path, graph)
+                except UnreadableImage as error:
+                    logger.error("error: %s", error)
+                    unreadable.append(graph.file_name)
+                    continue
+            else:
+                missing.append(graph.file_name)
+            named = graph
+            if picture_path(graph, args.output) in pictures:  # The same image is listed again.
+                named = replace(graph, file_name=f"{graph.file_name} (record {index + 1})")
+            picture = save_picture(
+                named,
+                photo,
+                args.output,
+                hierarchy=hierarchy,
+                palette=palette,
+                max_relations=args.max_relations,
+                min_score=args.min_score,
+            )
+            pictures[picture] = None
+            viewer.add(graph, photo)
 
     if missing:
-        more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
         logger.warning(
-            "warning: no photo found for %s%s, so a plain background is used. See --images.",
-            ", ".join(map(repr, missing[:3])),
-            more,
+            "warning: no photo found for %s, so a plain background is used. See --images.",
+            _some(missing),
         )
+    page = viewer.path if pictures else None
     if args.json:
-        paths = list(map(str, pictures))
-        print(json.dumps({"pictures": paths, "missing": missing, "unreadable": unreadable}))
+        lists = {"pictures": list(pictures), "missing": missing, "unreadable": unreadable}
+        print(json.dumps({**lists, "viewer": page}, default=str))
     else:
         print(f"Drew {len(pictures):,} of {len(dataset):,} images in {args.output}")
+        if page:
+            print(f"Viewer: {page}")
     return 1 if unreadable else 0
 
 
-def _hierarchy(source: str | None, dataset: Dataset) -> Hierarchy | None:
-    predicates = dataset.vocabulary.predicates
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return ", ".join(map(repr, names[:3])) + more
+
+
+def _check_names(dataset: Dataset, truth: Dataset, source: str) -> None:
+    strangers = [g.file_name for g in dataset if truth.index_of(g.file_name, g.frame) is None]
+    if len(strangers) == len(dataset):
+        known = f"; it has names such as {truth.file_name(0)!r}" if len(truth) else ""
+        raise InputError(f"{source} has none of the images, such as {strangers[0]!r}{known}")
+    if strangers:
+        logger.warning("warning: %s has no ground truth for %s", source, _some(strangers))
+
+
+def _find_photo(graph: SceneGraph, *datasets: Dataset | None) -> Path | None:
+    paths = (dataset.images.find(graph.file_name) for dataset in datasets if dataset is not None)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def _default_hierarchy(predicates: tuple[str, ...], dataset: Dataset) -> Hierarchy:
+    """The parents that the relations name themselves, and for other predicates, by keyword."""
+    by_keyword = build_hierarchy(predicates)
+    own: dict[str, str] = {}
+    for graph in dataset if dataset.parents else ():
+        if graph.parents is not None:
+            rows = zip(graph.predicate_names, graph.parents, graph.predicates, strict=True)
+            own |= {name: parent for name, parent, index in rows if parent and index >= 0}
+    groups = defaultdict(list)
+    for name in predicates:
+        groups[own.get(name) or by_keyword.parent_of(name) or name].append(name)
+    return Hierarchy(groups, predicates)
+
+
+def _hierarchy(source: str | None, dataset: Dataset, truth: Dataset | None) -> Hierarchy | None:
+    vocabulary = dataset.vocabulary if truth is None else dataset.vocabulary.union(truth.vocabulary)
+    predicates = vocabulary.predicates
+    if source is None and not predicates:
+        return None
     if source is None:
-        return build_hierarchy(predicates) if predicates else None
+        return (
+            build_hierarchy(predicates)
+            if truth is None
+            else _default_hierarchy(predicates, dataset)
+        )
     # A small file may use only some of the hierarchy's predicates, so any overlap will do.
     hierarchy = Hierarchy.load(source)
     if orphans := [name for name in predicates if hierarchy.parent_of(name) is None]:

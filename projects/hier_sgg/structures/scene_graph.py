@@ -4,12 +4,16 @@ Shape letters: N objects, R relations, P ordered pairs, K predicates (without ba
 Boxes are continuous [x1, y1, x2, y2] in the original image's pixels.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def triplet_score(subject: Any, object: Any, predicate: Any) -> Any:
@@ -62,7 +66,8 @@ class SceneGraph:
         parent_scores: (R,) float32, the parent's probability; NaN where it is not known.
         object_features: (N, D) float32, from a predictor that was asked for features.
         relation_features: (R, D') float32, likewise.
-        image: the (H, W, 3) uint8 RGB photo, for display in a notebook. It is never serialised.
+        image: the (H, W, 3) uint8 RGB photo, for display in a notebook. It may be smaller than
+            `size`, and is never serialised.
     """
 
     vocabulary: Vocabulary
@@ -123,6 +128,23 @@ class SceneGraph:
         return [self.vocabulary.objects[label] for label in self.labels]
 
     @property
+    def object_numbers(self) -> list[int | None]:
+        """Each object's place in its class, from 1 at the left; None for a class's only one."""
+        labels = self.labels.tolist()
+        totals, seen = Counter(labels), Counter[int]()
+        numbers: list[int | None] = [None] * len(labels)
+        for index in np.argsort(self.boxes[:, 0] + self.boxes[:, 2], kind="stable"):
+            if totals[label := labels[index]] > 1:
+                numbers[index] = seen[label] = seen[label] + 1
+        return numbers
+
+    @property
+    def object_names(self) -> list[str]:
+        """Labels that tell objects apart, such as "person 2"."""
+        pairs = zip(self.label_names, self.object_numbers, strict=True)
+        return [f"{label} {number}" if number else label for label, number in pairs]
+
+    @property
     def predicate_names(self) -> list[str]:
         """Each relation's name, which is its parent's if it stepped back."""
         parents = [""] * len(self.predicates) if self.parents is None else self.parents
@@ -165,6 +187,42 @@ class SceneGraph:
             object_features=_rows(self.object_features, keep),
             pairs=pairs,
         )
+
+    def resized(self, source: tuple[int, int], target: tuple[int, int]) -> "SceneGraph":
+        """Follow the resizing of the image from one (width, height) to another."""
+        boxes = self.boxes * np.tile(target, 2) / np.tile(source, 2)
+        return replace(self, boxes=boxes.astype(np.float32), width=target[0], height=target[1])
+
+    # The modules that the conversions need are built on this one, so they are imported late.
+
+    def to_json(self) -> str:
+        """The graph as one line of JSON Lines, without its features or its image."""
+        from .jsonl import to_json
+
+        return to_json(self).decode()
+
+    def to_sentences(self) -> list[str]:
+        """One for each relation, in the graph's order, such as "person 2 ride horse"."""
+        names, rows = self.object_names, zip(self.pairs, self.predicate_names, strict=True)
+        return [f"{names[a]} {predicate} {names[b]}" for (a, b), predicate in rows]
+
+    def to_networkx(self) -> "nx.MultiDiGraph":
+        """Nodes are object indices, and an edge's key is its relation's index."""
+        from .convert import to_networkx
+
+        return to_networkx(self)
+
+    def to_dot(self) -> str:
+        """Source for Graphviz, in which names are always plain text."""
+        from .convert import to_dot
+
+        return to_dot(self)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows. This is the one import against the order of the folders."""
+        from hier_sgg.visualization import picture_html
+
+        return picture_html(self)
 
     def __repr__(self) -> str:
         return (

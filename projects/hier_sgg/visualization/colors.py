@@ -33,14 +33,14 @@ _COMMON = {
     "at": "#4f8a78",
 }
 PARENT_COLORS = tuple(_COMMON.values())
-_OBJECT_COLORS = (
+OBJECT_COLORS = (
     *("#ffe066", "#8ce9ff", "#ffb3c7", "#a5f29b", "#d5bfff", "#ffc48a", "#ffffff"),
     *("#8ff5d8", "#aac6ff", "#e4f77c", "#f9b4ff", "#e3d3b8", "#ff9f94", "#cbd5dc"),
 )
 
 
 def object_color(index: int) -> str:
-    return _OBJECT_COLORS[index % len(_OBJECT_COLORS)]
+    return OBJECT_COLORS[index % len(OBJECT_COLORS)]
 
 
 class Palette:

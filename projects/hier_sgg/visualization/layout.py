@@ -173,8 +173,13 @@ def _run_dot(
         "}",
     ]
     try:
+        # In a session of its own, `dot` is spared the Ctrl-C that stops `predict`.
         output = subprocess.check_output(
-            ["dot", "-Tplain"], input="\n".join(lines), text=True, timeout=20
+            ["dot", "-Tplain"],
+            input="\n".join(lines),
+            text=True,
+            timeout=20,
+            start_new_session=True,
         )
         rows = [line.split() for line in output.splitlines()]
         size = np.array(rows[0][2:4], float) * _INCH

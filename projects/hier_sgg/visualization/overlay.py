@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from hier_sgg.annotations.images import Photo
 from hier_sgg.structures import SceneGraph
 
 from .canvas import Canvas, grow, object_label, rectangles, relation_label
@@ -17,16 +18,16 @@ _SMALLEST = np.array([420, 300])  # A narrower photo gets margins, which labels 
 
 
 def draw_overlay(
-    graph: SceneGraph, image: np.ndarray | None, selection: Selection, palette: Palette
+    graph: SceneGraph, photo: Photo | None, selection: Selection, palette: Palette
 ) -> Image.Image:
-    extent = _extent(graph) if image is None else np.array(image.shape[1::-1])
+    extent = extent_of(graph, photo)
     scale = min(np.sqrt(_AREA / extent.prod()), *(_LARGEST / extent))
     size = np.maximum(np.round(extent * scale), 1).astype(int)
     panel = np.maximum(size, _SMALLEST)
     corner = (panel - size) // 2
     background = Image.new("RGB", panel.tolist(), BACKDROP)
-    if image is not None:
-        background.paste(_resize(image, *size.tolist()), tuple(corner.tolist()))
+    if photo is not None:
+        background.paste(resize(photo.pixels, *size.tolist()), tuple(corner.tolist()))
 
     points = np.array([node.box for node in selection.nodes], np.float64).reshape(-1, 2, 2)
     boxes = (np.clip(np.sort(points, axis=1) * scale, 0, size) + corner).reshape(-1, 4)
@@ -35,15 +36,17 @@ def draw_overlay(
     return canvas.finish()
 
 
-def _extent(graph: SceneGraph) -> np.ndarray:
-    """Width and height of a missing photo: as recorded, else just enough for all the boxes."""
+def extent_of(graph: SceneGraph, photo: Photo | None) -> np.ndarray:
+    """Width and height: the photo's, else as recorded, else just enough for all the boxes."""
+    if photo is not None:
+        return np.array(photo.size, np.float64)
     if graph.width and graph.height and min(graph.width, graph.height) > 0:
         return np.array([graph.width, graph.height], np.float64)
     corners = graph.boxes[np.isfinite(graph.boxes).all(1), 2:].astype(np.float64)
     return np.maximum(corners.max(0), 1) * 1.01 if len(corners) else np.array([4.0, 3.0])
 
 
-def _resize(image: np.ndarray, width: int, height: int) -> Image.Image:
+def resize(image: np.ndarray, width: int, height: int) -> Image.Image:
     # Skipping pixels first spares a large photo a full copy; enough remain to average over.
     step = max(image.shape[1] // (2 * width), 1)
     photo = Image.fromarray(image[::step, ::step]).convert("RGB")

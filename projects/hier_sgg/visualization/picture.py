@@ -1,6 +1,9 @@
 """The whole picture, and the file that it is saved in."""
 
+import base64
 import hashlib
+import html
+import io
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from hier_sgg.annotations.images import Photo
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph
@@ -20,13 +24,15 @@ from .text import typeset
 
 _MARGIN = 20
 _TITLE = 44
-_SUFFIX = ".graph.jpg"  # Never a photo's own name, even if pictures are saved beside the photos.
+# Never a photo's own name, even if pictures are saved beside the photos.
+PICTURE_SUFFIX = ".graph.jpg"
+_JPEG = {"quality": 92, "subsampling": 0}  # Full colour detail keeps text sharp.
 _UNSAFE = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"\\|?*]')
 
 
 def draw_scene_graph(
     graph: SceneGraph,
-    image: np.ndarray | None,
+    image: np.ndarray | Photo | None,
     *,
     hierarchy: Hierarchy | None = None,
     max_relations: int = MAX_RELATIONS,
@@ -37,7 +43,7 @@ def draw_scene_graph(
 
     Args:
         graph: ground truth or a prediction, with boxes in the pixels of `image`.
-        image: (H, W, 3) uint8 RGB, or None for a plain background.
+        image: (H, W, 3) uint8 RGB, a reduced `Photo`, or None for a plain background.
         hierarchy: gives the parents that `graph.parents` does not. Colours go by parent.
         max_relations: the most relations to show, up to 100.
         min_score: the lowest triplet score to show. By default it follows the image's best.
@@ -45,7 +51,9 @@ def draw_scene_graph(
     """
     selection = select(graph, hierarchy, max_relations, min_score)
     palette = palette or Palette(hierarchy)
-    photo = draw_overlay(graph, image, selection, palette)
+    photo = draw_overlay(
+        graph, Photo.of(image) if isinstance(image, np.ndarray) else image, selection, palette
+    )
     diagram = draw_diagram(selection, palette)
 
     if photo.width > 2.2 * photo.height:  # A panorama has its graph below it.
@@ -68,7 +76,7 @@ def draw_scene_graph(
     return picture
 
 
-def picture_path(graph: SceneGraph, folder: StrPath) -> Path:
+def picture_path(graph: SceneGraph, folder: StrPath, suffix: str = PICTURE_SUFFIX) -> Path:
     """Where below `folder` the graph's picture goes: `a/b.png` gives `a/b.png.graph.jpg`.
 
     A name that is not a plain relative path keeps its last part, with a hash of the whole.
@@ -80,14 +88,28 @@ def picture_path(graph: SceneGraph, folder: StrPath) -> Path:
         last = _UNSAFE.sub("_", re.split(r"[/\\]", name)[-1])[-48:].lstrip(".")
         parts = [f"{last or 'image'}.{digest}"]
     frame = "" if graph.frame is None else f".frame{graph.frame:06d}"
-    return Path(folder, *parts[:-1], parts[-1] + frame + _SUFFIX)
+    return Path(folder, *parts[:-1], parts[-1] + frame + suffix)
 
 
 def save_picture(
-    graph: SceneGraph, image: np.ndarray | None, folder: StrPath, **options: Any
+    graph: SceneGraph, image: np.ndarray | Photo | None, folder: StrPath, **options: Any
 ) -> Path:
     """Draw the graph with `draw_scene_graph`'s options, and save it at its `picture_path`."""
     picture, path = draw_scene_graph(graph, image, **options), picture_path(graph, folder)
     with atomic_write(path) as temporary:
-        picture.save(temporary, quality=92, subsampling=0)  # Full colour detail keeps text sharp.
+        picture.save(temporary, "JPEG", **_JPEG)
     return path
+
+
+def picture_html(graph: SceneGraph) -> str:
+    """An `<img>` of the graph over its own `image`, if it has one."""
+    photo = None if graph.image is None else Photo.of(graph.image, graph.size)
+    source = data_url(draw_scene_graph(graph, photo), **_JPEG)
+    return f'<img alt="{html.escape(repr(graph))}" style="max-width: 100%" src="{source}">'
+
+
+def data_url(image: Image.Image, **options: Any) -> str:
+    """The image as a JPEG inside an address, which a page shows with no file or network."""
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", **options)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,6 +1,5 @@
 """Choosing the few objects and relations that a picture shows."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,10 +65,9 @@ def select(
     if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"the lowest score to show must be from 0 to 1, not {min_score}")
     total = len(graph.pairs)
-    graph = graph.select_objects(np.isfinite(graph.boxes).all(1) & np.isfinite(graph.scores))
-    graph = graph.select_relations(np.isfinite(graph.predicate_scores))
+    graph = finite_part(graph)
     graph = graph.select_relations(graph.rank_order())
-    predicted = bool((graph.scores != 1).any() or (graph.predicate_scores != 1).any())
+    predicted = is_predicted(graph)
     names, scores = graph.predicate_names, graph.triplet_scores
 
     owners = _merge_objects(graph)
@@ -77,11 +75,11 @@ def select(
     # A predicted relation between two copies of one object says nothing.
     twins = predicted & (pairs[:, 0] == pairs[:, 1]) & (graph.pairs[:, 0] != graph.pairs[:, 1])
     usable = np.flatnonzero((pairs >= 0).all(1) & ~twins)
-    rows = _first_of_each(usable, [(*pairs[row].tolist(), names[row]) for row in usable])
+    rows = first_of_each(usable, [(*pairs[row].tolist(), names[row]) for row in usable])
     repeats = len(usable) - len(rows)
 
     if predicted:
-        rows = _first_of_each(rows, [frozenset(pair) for pair in pairs[rows].tolist()])
+        rows = first_of_each(rows, [frozenset(pair) for pair in pairs[rows].tolist()])
         if min_score is None:
             min_score = SHARE_OF_BEST * scores[rows].max(initial=0)
         rows = rows[scores[rows] >= min_score][:max_relations]
@@ -90,7 +88,7 @@ def select(
 
     distinct = np.flatnonzero(owners == np.arange(len(owners)))
     shown = _objects_to_show(graph, distinct, pairs[rows])
-    parents = _parents(graph.select_relations(rows), hierarchy)
+    parents = parent_names(graph.select_relations(rows), hierarchy)
     edges = [
         Edge(
             subject=shown.index(pairs[row, 0]),
@@ -103,7 +101,19 @@ def select(
         for row, parent in zip(rows, parents, strict=True)
     ]
     left_out = total - repeats - len(edges)
-    return Selection(_nodes(graph, shown), edges, repeats, left_out, len(distinct) - len(shown))
+    # A graph without duplicates keeps the numbers that its sentences and the viewer give.
+    nodes = _nodes(graph, shown, distinct if len(distinct) == len(owners) else np.array(shown))
+    return Selection(nodes, edges, repeats, left_out, len(distinct) - len(shown))
+
+
+def finite_part(graph: SceneGraph) -> SceneGraph:
+    graph = graph.select_objects(np.isfinite(graph.boxes).all(1) & np.isfinite(graph.scores))
+    return graph.select_relations(np.isfinite(graph.predicate_scores))
+
+
+def is_predicted(graph: SceneGraph) -> bool:
+    """A graph whose scores are all 1 is taken as ground truth."""
+    return bool((graph.scores != 1).any() or (graph.predicate_scores != 1).any())
 
 
 def _areas(boxes: np.ndarray) -> np.ndarray:
@@ -134,7 +144,7 @@ def _merge_objects(graph: SceneGraph) -> np.ndarray:
     return owners
 
 
-def _first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
+def first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
     """The rows whose key has not come before."""
     first = dict(zip(reversed(keys), rows[::-1], strict=True))
     return np.array(sorted(first.values()), np.int64)
@@ -175,16 +185,17 @@ def _objects_to_show(graph: SceneGraph, distinct: np.ndarray, pairs: np.ndarray)
     return shown[np.argsort(graph.boxes[shown][:, [0, 2]].sum(1), kind="stable")].tolist()
 
 
-def _nodes(graph: SceneGraph, shown: list[int]) -> list[Node]:
-    labels = [graph.vocabulary.objects[label] for label in graph.labels[shown]]
-    totals = Counter(labels)
-    return [
-        Node(label, labels[: i + 1].count(label) if totals[label] > 1 else None, graph.boxes[index])
-        for i, (label, index) in enumerate(zip(labels, shown, strict=True))
-    ]
+def _nodes(graph: SceneGraph, shown: list[int], counted: np.ndarray) -> list[Node]:
+    """The `shown` objects, numbered among the `counted` ones."""
+    keep = np.isin(np.arange(len(graph.labels)), counted)
+    numbers = dict(
+        zip(sorted(counted.tolist()), graph.select_objects(keep).object_numbers, strict=True)
+    )
+    labels = graph.label_names
+    return [Node(labels[index], numbers[index], graph.boxes[index]) for index in shown]
 
 
-def _parents(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:
+def parent_names(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:
     """Each relation's parent: the graph's own, else the hierarchy's, else its predicate."""
     own = [None] * len(graph.pairs) if graph.parents is None else graph.parents
     return [
