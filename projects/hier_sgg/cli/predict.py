@@ -1,97 +1,192 @@
 """`hier-sgg predict`."""
 
 import argparse
+import json
 import logging
-import os
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import resources
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
-from hier_sgg.annotations import open_dataset, read_image
-from hier_sgg.annotations.images import SUFFIXES
+from hier_sgg.annotations import open_dataset
+from hier_sgg.annotations.images import Photo
 from hier_sgg.errors import InputError
-from hier_sgg.structures import JsonlWriter, SceneGraph
+from hier_sgg.structures import SceneGraph
+from hier_sgg.structures.jsonl import find_fault
+from hier_sgg.visualization import check_viewer_folder
+
+from .predict_inputs import Job, find_files, read_files, read_given
+from .predict_outputs import FEATURES, PICTURES, PREDICTIONS, Outputs
+
+if TYPE_CHECKING:
+    from hier_sgg.engine import SceneGraphPredictor
 
 logger = logging.getLogger(__name__)
 
-Job = tuple[str, Path, SceneGraph | None]  # An image's name, its file, and any given objects.
+EXAMPLE = Path(str(resources.files("hier_sgg") / "pretrained" / "example.jpg"))
+SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
+INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="*", type=Path, metavar="INPUT", help="images, or folders of them")
+    inputs = "images, videos, or folders of them (default: an example photo)"
+    add("inputs", nargs="*", type=Path, metavar="INPUT", help=inputs)
     add("--weights", metavar="W", help="a .safetensors model, or the folder of its run")
-    add("--output", type=Path, default=Path("output/predict"), metavar="DIR")
+    output = "the folder for the results (default: %(default)s)"
+    add("--output", type=Path, default=Path("output/predict"), metavar="DIR", help=output)
     add("--boxes", type=Path, metavar="FILE", help="JSON Lines that names images and their objects")
     add("--images", metavar="DIR", help="where the images of --boxes are")
+    add("--every", type=int, metavar="N", help="use every Nth video frame (default: one a second)")
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
     add("--min-score", type=float, metavar="S", help="lowest score (default: a tenth of the best)")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
-    add("--no-draw", action="store_true", help="write no pictures")
+    add("--features", action="store_true", default=None, help="also save features, as .npz")
+    add("--fast", action="store_true", default=None, help="give up some accuracy for speed")
+    add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add("--no-draw", action="store_true", help="write no pictures and no viewer")
+    add("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
-    if bool(args.inputs) == bool(args.boxes):
-        raise InputError("give either images or folders, or --boxes (and --images for its folder)")
-    predictions, pictures = args.output / "predictions.jsonl", args.output / "visualizations"
-    jobs = _given(args.boxes, args.images) if args.boxes else _found(args.inputs, pictures)
-    if args.boxes and predictions.exists() and predictions.samefile(args.boxes):
-        raise InputError(f"{predictions} is the --boxes file; choose another --output")
+    _check(args)
+    dataset = open_dataset(args.boxes, args.images) if args.boxes else None
+    files = {} if args.boxes else find_files(args.inputs or [EXAMPLE])
 
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
     from hier_sgg.engine import SceneGraphPredictor
-    from hier_sgg.visualization import save_picture
 
-    options = {name: getattr(args, name) for name in ("top_k", "min_score", "confidence")}
-    predictor = SceneGraphPredictor(
-        args.weights, **{k: v for k, v in options.items() if v is not None}
-    )
-    if predictor.model.task != "sgdet" and not args.boxes:
-        raise InputError(f"this model was trained for {predictor.model.task}, so it needs --boxes")
-    failures = 0
-    with JsonlWriter(predictions, predictor.vocabulary) as writer:
-        for name, path, objects in track(jobs, "Predicting", console=Console(stderr=True)):
-            try:
-                wanted = predictor.reads_pixels or (path.exists() and not args.no_draw)
-                image = read_image(path, objects.size if objects else None) if wanted else None
-                graph = replace(predictor(image, objects), file_name=name)
-            except InputError as error:
-                logger.error(
-                    f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}"
-                )
-                failures += 1
-                continue
-            writer.write(graph)
-            if not args.no_draw:
-                save_picture(graph, image, pictures, hierarchy=predictor.hierarchy)
-        if failures == len(jobs):  # An earlier file stays as it is.
-            raise InputError("no image gave a graph")
-    print(f"Graphs of {len(jobs) - failures} of {len(jobs)} images: {predictions}")
+    names = "top_k", "min_score", "confidence", "device", "fast", "features"
+    options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    predictor = SceneGraphPredictor(args.weights, **options)
+    if predictor.model.task != "sgdet" and dataset is None:
+        raise InputError("this model finds no objects of its own, so it needs --boxes")
+    size = predictor.cfg.INPUT.MIN_SIZE_TEST  # 0 is a model that does not resize.
+    shorter = size and max(size, SHORTER_SIDE)
+    if dataset is None:
+        jobs = read_files(files, args.every, shorter)
+    else:
+        jobs = read_given(dataset, shorter, predictor.reads_pixels, not args.no_draw)
+
+    failed: list[str] = []
+    last, interrupted = None, False
+    with Outputs(args.output, predictor.hierarchy, draw=not args.no_draw) as outputs:
+        try:
+            graphs = _graphs(predictor, _read_ahead(jobs), len(dataset or files), failed)
+            last = _save(graphs, outputs)
+        except KeyboardInterrupt:
+            interrupted = True
+            logger.warning("Stopped. The graphs so far are kept.")
+    if not outputs.count and not interrupted:  # An earlier run stays as it is.
+        raise InputError("no image gave a graph")
+    if outputs.count:
+        _report(args, outputs, failed, last if outputs.count == 1 and not failed else None)
+    return INTERRUPTED if interrupted else int(bool(failed))
+
+
+def _check(args: argparse.Namespace) -> None:
+    """Refuse what is wrong before a model is loaded."""
+    if args.boxes and args.inputs:
+        raise InputError("give either images or folders, or --boxes (and --images for its folder)")
+    if args.images and not args.boxes:
+        raise InputError("--images goes with --boxes; give the folder as an INPUT instead")
+    if args.every is not None and args.every < 1:
+        raise InputError(f"--every must be at least 1, not {args.every}")
+    if args.output.exists() and not args.output.is_dir():
+        raise InputError(f"--output must be a folder, and {args.output} is a file")
+    predictions = args.output / PREDICTIONS
+    if args.boxes and predictions.exists() and predictions.samefile(args.boxes):
+        raise InputError(f"{predictions} is the --boxes file; choose another --output")
     if not args.no_draw:
-        print(f"Pictures: {pictures}")
-    return int(failures > 0)
+        check_viewer_folder(args.output)
 
 
-def _given(boxes: Path, images: str | None) -> list[Job]:
-    dataset = open_dataset(boxes, images)
-    return [(graph.file_name, dataset.image_path(i), graph) for i, graph in enumerate(dataset)]
+def _read_ahead(jobs: Iterator[Job]) -> Iterator[Job]:
+    """The next image is decoded while the model has this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, jobs, None)
+        while (job := coming.result()) is not None:
+            coming = reader.submit(next, jobs, None)
+            yield job
 
 
-def _found(inputs: list[Path], pictures: Path) -> list[Job]:
-    """Each image once, named by its path below the inputs' common folder."""
-    inputs, pictures = [Path(os.path.abspath(x)) for x in inputs], Path(os.path.abspath(pictures))
-    paths = []
-    for path in inputs:
-        if not path.is_dir():
-            paths.append(path)
-            continue
-        for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in SUFFIXES and not hidden and pictures not in file.parents:
-                paths.append(file)
-    if not paths:
-        raise InputError(f"there are no images ({', '.join(SUFFIXES)}) in {inputs[0]}")
-    common = os.path.commonpath([path if path.is_dir() else path.parent for path in inputs])
-    return [(path.relative_to(common).as_posix(), path, None) for path in dict.fromkeys(paths)]
+def _save(graphs: Iterable[tuple[SceneGraph, Photo | None]], outputs: Outputs) -> SceneGraph | None:
+    """A graph is drawn while the model has the next image. Returns the last graph."""
+    graph = None
+    with ThreadPoolExecutor(1) as painter:
+        drawing = painter.submit(lambda: None)
+        for graph, photo in graphs:
+            outputs.write(graph)
+            before, drawing = drawing, painter.submit(outputs.draw, graph, photo)
+            before.result()
+        drawing.result()
+    return graph
+
+
+def _graphs(
+    predictor: "SceneGraphPredictor", jobs: Iterable[Job], total: int, failed: list[str]
+) -> Iterator[tuple[SceneGraph, Photo | None]]:
+    """Shows progress. A job that gives no graph is named, and added to `failed`."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Predicting", total=total)
+        for job in jobs:
+            try:
+                graph = _predict(predictor, job)
+            except InputError as error:
+                bar.stop()  # The message gets a line of its own.
+                logger.error("error: %s", error if job.error else f"{job.path}: {error}")
+                bar.start()
+                failed.append(job.name)
+                continue
+            bar.update(task, completed=job.done)
+            if bar.disable:
+                frame = "" if job.frame is None else f", frame {job.frame}"
+                logger.info("%3d%% %s%s", 100 * job.done // total, job.name, frame)
+            yield graph, job.photo
+
+
+def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
+    """The job's graph, in the pixels of the original however small the photo was decoded."""
+    if job.error:
+        raise job.error
+    photo, objects = job.photo, job.objects
+    if photo is None or not predictor.reads_pixels:
+        graph = predictor(None, objects)
+    else:
+        decoded = photo.pixels.shape[1], photo.pixels.shape[0]
+        graph = predictor(photo.pixels, objects and objects.resized(photo.size, decoded))
+        graph = graph.resized(decoded, photo.size)
+    if objects is not None:
+        graph = replace(graph, boxes=objects.boxes)  # Without the rounding of two resizings.
+    if fault := find_fault(graph):
+        raise InputError(fault)
+    return replace(graph, file_name=job.name, frame=job.frame)
+
+
+def _report(
+    args: argparse.Namespace, outputs: Outputs, failed: list[str], only: SceneGraph | None
+) -> None:
+    """A single image's sentences are the result, and have the standard output to themselves."""
+    paths = {"predictions": args.output / PREDICTIONS}
+    if args.features:
+        paths["features"] = args.output / FEATURES
+    if outputs.viewer is not None:
+        paths |= {"pictures": args.output / PICTURES, "viewer": outputs.viewer.path}
+    if args.json:
+        print(json.dumps({"graphs": outputs.count, "failed": failed, **paths}, default=str))
+        return
+    if only is not None:
+        for sentence in only.to_sentences():
+            print(sentence)
+        counts = f"Objects: {len(only.labels):,}, relations: {len(only.pairs):,}"
+    else:
+        counts = f"Graphs: {outputs.count:,}" + (f", failed: {len(failed):,}" if failed else "")
+    lines = [counts, *(f"{name.capitalize()}: {path}" for name, path in paths.items())]
+    print(*lines, sep="\n", file=sys.stderr if only else sys.stdout)

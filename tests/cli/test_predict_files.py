@@ -1,0 +1,204 @@
+"""What `hier-sgg predict` reads and writes, with a stand-in for the model."""
+
+import json
+import os
+import resource
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from tests.visualization.scenes import frame_number, scene, write_video
+
+from hier_sgg.cli import main, predict
+from hier_sgg.cli.predict_outputs import Outputs
+from hier_sgg.hierarchy import build_hierarchy
+from hier_sgg.structures import Vocabulary, read_jsonl
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    """Finds the red patch, and says that it is in the picture. Works in `tmp_path`."""
+
+    class Predictor:
+        cfg = SimpleNamespace(INPUT=SimpleNamespace(MIN_SIZE_TEST=600))
+        needs_boxes, reads_pixels, hierarchy = False, True, build_hierarchy(["in"])
+        model = SimpleNamespace(task="sgdet")
+        label, seen, on_call = "patch", [], staticmethod(lambda: None)
+
+        def __init__(self, weights, **options):
+            Predictor.options = options
+
+        def __call__(self, image, objects=None):
+            self.on_call()
+            self.seen.append((image, objects))
+            height, width = image.shape[:2]
+            y, x = np.nonzero((image[..., 0] > 128) & (image[..., 2] < 128))
+            patch, whole = [x.min(), y.min(), x.max() + 1, y.max() + 1], [0, 0, width, height]
+            graph = scene([(self.label, patch), ("picture", whole)], [(0, "in", 1, 0.5)])
+            if self.options.get("features"):
+                graph = replace(graph, object_features=np.eye(2), relation_features=np.ones((1, 3)))
+            return replace(graph, width=width, height=height)
+
+    monkeypatch.setattr("hier_sgg.engine.SceneGraphPredictor", Predictor)
+    monkeypatch.chdir(tmp_path)
+    return Predictor
+
+
+def photo(path, size=(60, 40), patch=(8, 16, 32, 24), **options):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    image = Image.new("RGB", size, "white")
+    image.paste("red", patch)
+    image.save(path, **options)
+    return path
+
+
+def run(*arguments, status=0, output="out"):
+    assert main(["predict", *map(str, arguments), "--output", output]) == status
+    return list(read_jsonl(f"{output}/predictions.jsonl"))
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_without_input_the_example_gives_sentences_and_a_viewer(
+    model, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(predict, "EXAMPLE", photo(tmp_path / "example.jpg"))
+    run()
+    printed = capsys.readouterr()
+    assert printed.out == "patch in picture\n"
+    assert "Viewer: out/index.html" in printed.err
+    assert sorted(contents(tmp_path / "out")) == [
+        "index.html",
+        "predictions.jsonl",
+        "visualizations/example.jpg.graph.jpg",
+        "vocabulary.json",
+    ]
+    assert model.options == {}
+
+
+def test_options_reach_the_predictor_and_features_are_saved(model, tmp_path, capsys):
+    photo("in/sub/a.png")
+    run("in", "--features", "--fast", "--device", "cpu", "--no-draw", "--json")
+    assert model.options == {"features": True, "fast": True, "device": "cpu"}
+    report = json.loads(capsys.readouterr().out)
+    assert (report["graphs"], report["features"]) == (1, "out/features")
+    saved = np.load("out/features/sub/a.png.features.npz")
+    assert (saved["object_features"].shape, saved["relation_features"].shape) == ((2, 2), (1, 3))
+    assert sorted(os.listdir("out")) == ["features", "predictions.jsonl", "vocabulary.json"]
+
+
+def test_a_large_photo_is_decoded_small_and_answered_in_its_own_upright_pixels(model, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    (graph,) = run(photo("big.jpg", (6000, 4000), (1000, 400, 3000, 1600), exif=exif))
+    assert model.seen[0][0].shape == (1500, 1000, 3)
+    assert graph.size == (4000, 6000)
+    np.testing.assert_allclose(graph.boxes[0], [2400, 1000, 3600, 3000], atol=4)
+
+    objects = [{"label": "patch", "box": [2400.1, 1000, 3600, 3000]}] * 2
+    (tmp_path / "boxes.jsonl").write_text(json.dumps({"file_name": "big.jpg", "objects": objects}))
+    (graph,) = run("--boxes", "boxes.jsonl", "--no-draw")
+    np.testing.assert_allclose(model.seen[1][1].boxes[0], [600.025, 250, 900, 750])
+    assert np.array_equal(graph.boxes[0], np.float32(objects[0]["box"]))
+
+
+def test_video_gives_a_frame_a_second_and_a_broken_one_is_named(model, tmp_path, caplog):
+    photo("in/photo.png")
+    write_video(tmp_path / "in/clip.MP4")
+    (tmp_path / "in/broken.mov").write_text("no")
+    (tmp_path / "in/phone.HEIC").write_text("no")
+    graphs = run("in", status=1)
+    assert [(graph.file_name, graph.frame) for graph in graphs] == [
+        *(("clip.MP4", frame) for frame in (0, 10, 20)),
+        ("photo.png", None),
+    ]
+    assert [frame_number(image) for image, _ in model.seen[:3]] == [0, 10, 20]
+    assert "broken.mov: not a video" in caplog.text
+    assert "phone.HEIC: HEIF cannot be read" in caplog.text
+    assert "clip.MP4, frame 20" in caplog.text
+    pictures = contents(tmp_path / "out/visualizations")
+    assert len(set(pictures.values())) == 4
+    assert main(["visualize", "out/predictions.jsonl", "--images", "in", "--output", "again"]) == 0
+    assert contents(tmp_path / "again").items() >= pictures.items()
+    assert [graph.frame for graph in run("in/clip.MP4", "--every", 12, "--no-draw")] == [0, 12, 24]
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, MemoryError])
+def test_lines_can_be_read_at_once_and_outlive_a_stop(model, tmp_path, fault):
+    lines, counts = tmp_path / "out/predictions.jsonl", []
+
+    def look():
+        counts.append(len(list(read_jsonl(lines))) if lines.exists() else 0)
+        if len(counts) == 4:
+            raise fault
+
+    model.on_call = staticmethod(look)
+    photos = [photo(f"{index}.png") for index in range(6)]
+    if fault is KeyboardInterrupt:
+        run(*photos, status=130)
+    else:
+        with pytest.raises(fault):
+            run(*photos)
+    assert counts == [0, 1, 2, 3]
+    assert [graph.file_name for graph in read_jsonl(lines)] == photos[:3]
+    assert len(os.listdir("out/visualizations")) == 3
+    assert (tmp_path / "out/index.html").read_text().count('class="record"') == 3
+
+
+def test_a_full_disk_leaves_whole_lines(tmp_path):
+    graph, limits = scene([("patch", [0, 0, 9, 9])]), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Outputs(tmp_path, build_hierarchy(["in"]), draw=False) as outputs:
+        outputs.write(graph)
+        outputs.write(graph)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(graph.to_json()) * 5 // 2, limits[1]))
+        try:
+            with pytest.raises(OSError, match=r"predictions\.jsonl"):
+                outputs.write(graph)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(list(read_jsonl(tmp_path / "predictions.jsonl"))) == 2
+
+
+def test_later_runs_set_earlier_ones_aside_and_leave_the_users_files(model, tmp_path):
+    own = [photo("out/a.png"), photo("out/visualizations/mine.png")]
+    run("out", "--features")
+    first = contents(tmp_path / "out")
+    model.label = "spot"
+    graphs = run("out")
+    assert [graph.file_name for graph in graphs] == ["a.png", "visualizations/mine.png"]
+    assert Vocabulary.load("out/vocabulary.json").objects == ("spot", "picture")
+    run("out/a.png", "--no-draw")
+    assert all(map(os.path.exists, own))
+    del first["a.png"], first["visualizations/mine.png"]
+    assert contents(tmp_path / "out/earlier/1") == first
+    assert len(list(read_jsonl("out/earlier/2/predictions.jsonl"))) == 2
+    assert not os.path.exists("out/index.html")
+
+
+def test_a_name_that_is_not_utf8_is_spelled_out(model):
+    photo(os.fsdecode(b"in/caf\xe9.png"))
+    assert run("in")[0].file_name == "caf\\xe9.png"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a.png", "--every", "0"], "--every must be at least 1"),
+        (["a.png", "--boxes", "b.jsonl"], "either images or folders, or --boxes"),
+        (["--images", "site"], "--images goes with --boxes"),
+        (["a.png", "--output", "a.png"], "must be a folder"),
+        (["a.png", "--output", "site"], "your own site/index.html"),
+        (["site"], "no images or videos in"),
+    ],
+)
+def test_mistakes_are_refused_before_a_model_is_loaded(model, tmp_path, arguments, message):
+    photo("a.png")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text("mine")
+    with pytest.raises(SystemExit, match=message):
+        main(["predict", *arguments])
+    assert not hasattr(model, "options")
