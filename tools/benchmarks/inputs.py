@@ -1,0 +1,140 @@
+"""Seeded photos, video and annotations, each written once and outside the job that reads it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from itertools import cycle, islice, product
+from pathlib import Path
+
+import numpy as np
+
+from hier_sgg.annotations import read_image
+from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
+
+from .measure import alone
+
+PHOTO_SIZE = 1024, 768
+_SAMPLE_PHOTOS = [
+    ("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"),
+    ("sklearn", "datasets/images/china.jpg"),
+    ("sklearn", "datasets/images/flower.jpg"),
+]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The command's options, and a temporary folder."""
+
+    folder: Path
+    smoke: bool = False
+    scale: int = 1
+    real_photos: Sequence[Path] = ()
+    annotations: Sequence[str] = ()
+    weights: str | None = None
+    fast: bool = False
+    config_file: str | None = None
+    settings: Sequence[str] = ()
+
+    def images(self, most: int) -> tuple[int, ...]:
+        """A tenth of `most` images and all of them, as the options have it."""
+        most *= self.scale
+        return (min(max(most // 100, 2), 20),) if self.smoke else (round(most / 10), most)
+
+    @property
+    def objects(self) -> tuple[int, ...]:
+        return (4,) if self.smoke else (10, 100)
+
+    def made(self, name: str, write: Callable[[Path], object]) -> Path:
+        """The file or folder `name`, which `write` makes on first use."""
+        path, done = self.folder / name, self.folder / f"{name}.done"
+        if not done.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            alone(write, path)
+            done.touch()
+        return path
+
+    def photos(self, count: int, size: tuple[int, int] | None = None) -> Path:
+        """A folder of JPEG files. Without a `size`, real photos keep their own."""
+
+        def write(folder: Path) -> None:
+            import cv2
+
+            folder.mkdir(exist_ok=True)
+            for index, photo in enumerate(islice(self._photos(size), count)):
+                cv2.imwrite(str(folder / f"{index}.jpg"), photo[:, :, ::-1])
+
+        return self.made(f"photos-{count}-{size}", write)
+
+    def video(self, frames: int) -> Path:
+        """A 720p pan across one photo."""
+
+        def write(path: Path) -> None:
+            import cv2
+
+            photo = next(self._photos((1280 + 4 * frames, 720)))
+            writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (1280, 720))
+            for left in range(0, 4 * frames, 4):
+                writer.write(photo[:, left : left + 1280, ::-1].copy())
+            writer.release()
+
+        return self.made(f"video-{frames}.mp4", write)
+
+    def dataset(self, images: int, objects: int, photos: bool = True) -> Path:
+        """A JSON Lines file of `random_graph`s."""
+
+        def write(path: Path) -> None:
+            folder = self.photos(images) if photos else Path()
+            graphs = []
+            for index in range(images):
+                photo = folder / f"{index}.jpg"
+                size = read_image(photo).shape[1::-1] if photos else PHOTO_SIZE
+                graphs.append(random_graph(index, objects, vocabulary(), size, str(photo)))
+            write_jsonl(path, graphs, vocabulary())
+
+        return self.made(f"data-{images}-{objects}-{photos}/graphs.jsonl", write)
+
+    def _photos(self, size: tuple[int, int] | None) -> Iterator[np.ndarray]:
+        """(H, W, 3) RGB without end: the real photos, or else collages of four random crops."""
+        import cv2
+
+        for path in cycle(self.real_photos):
+            yield cv2.resize(read_image(path), size) if size else read_image(path)
+        rng, (width, height) = np.random.default_rng(0), size or PHOTO_SIZE
+        samples = [read_image(str(files(name) / file)) for name, file in _SAMPLE_PHOTOS]
+        while True:
+            collage = np.empty((height, width, 3), np.uint8)
+            for top, left in product((0, height // 2), (0, width // 2)):
+                sample = samples[rng.integers(len(samples))]
+                y1, x1, y2, x2 = rng.integers(1, 80, 4)
+                tile = collage[top : top + height // 2, left : left + width // 2]
+                tile[:] = cv2.resize(sample[y1:-y2, x1:-x2], tile.shape[1::-1])
+            yield collage
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    """100 classes, and VRD's 70 predicates."""
+    return Vocabulary(tuple(f"class {i}" for i in range(100)), Hierarchy.load("vrd").predicates)
+
+
+def random_graph(
+    seed: int,
+    objects: int,
+    names: Vocabulary,
+    size: Sequence[int] = PHOTO_SIZE,
+    file_name: str = "",
+) -> SceneGraph:
+    """Boxes that span a tenth to a half of each side, and as many relations."""
+    rng = np.random.default_rng(seed)
+    extents = rng.uniform(0.1, 0.5, (objects, 2))
+    corners = rng.random((objects, 2)) * (1 - extents)
+    boxes = (np.hstack([corners, corners + extents]) * np.tile(size, 2)).round()
+    labels = rng.integers(len(names.objects), size=objects)
+    subjects = np.arange(objects)
+    targets = (subjects + rng.integers(1, objects, objects)) % objects
+    predicates = (len(names.predicates) * rng.random(objects) ** 3).astype(int)
+    relations = np.column_stack([subjects, targets, predicates])
+    width, height = size
+    return SceneGraph.build(names, file_name, boxes, labels, relations, width=width, height=height)

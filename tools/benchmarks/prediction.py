@@ -1,0 +1,40 @@
+"""`hier-sgg predict` and `SceneGraphPredictor`."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hier_sgg.annotations import read_image
+from hier_sgg.engine import SceneGraphPredictor
+
+from .flops import count_gflops
+from .inputs import Bench, random_graph
+from .measure import Cost, Job, command, repeated
+
+
+def predict(bench: Bench) -> Iterator[Job]:
+    options = ["--weights", bench.weights] * bool(bench.weights) + ["--fast"] * bench.fast
+    keywords: dict[str, Any] = {"fast": True} if bench.fast else {}
+
+    def call(objects: int | None) -> Cost:
+        predictor = SceneGraphPredictor(bench.weights, **keywords)
+        path, given = bench.photos(1) / "0.jpg", None
+        if objects:
+            given = random_graph(0, objects, predictor.vocabulary, read_image(path).shape[1::-1])
+        cost = repeated(partial(predictor, path, given))
+        cost.gflops = count_gflops(partial(predictor, path, given))
+        return cost
+
+    def run(source: Path) -> Cost:
+        return command("predict", source, "--output", tempfile.mkdtemp(dir=bench.folder), *options)
+
+    huge = (800, 600) if bench.smoke else (6000, 4000)
+    # The first job does any downloading before its clock starts.
+    yield Job("`SceneGraphPredictor`, one photo", lambda _: call(None))
+    yield Job("`SceneGraphPredictor`, given boxes", call, bench.objects, "objects")
+    yield Job("`predict`, cold start to first result", lambda _: run(bench.photos(1)))
+    yield Job("`predict`, 24 megapixels", lambda _: run(bench.photos(1, huge)))
+    yield Job("`predict`, a folder", lambda n: run(bench.photos(n)), bench.images(500), "photos")
+    yield Job("`predict`, 720p video", lambda n: run(bench.video(n)), bench.images(30), "frames")
