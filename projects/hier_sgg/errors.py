@@ -2,7 +2,7 @@
 
 import difflib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,6 +14,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or "" if nothing in `known` is close to `name`."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def some_of(names: Sequence[str], limit: int = 10) -> str:
+    """The first few of a list, for a message."""
+    return ", ".join(names[:limit]) + (", …" if len(names) > limit else "")
 
 
 @contextmanager

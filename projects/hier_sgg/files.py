@@ -1,5 +1,6 @@
 """Writing files safely, and where caches live."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -8,19 +9,29 @@ from pathlib import Path
 
 StrPath = str | os.PathLike[str]
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 @contextmanager
-def atomic_write(path: StrPath) -> Iterator[Path]:
+def atomic_write(path: StrPath, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` if the block ends without an error.
 
     The temporary file is hidden, and keeps the suffix for writers that choose a format by it.
+    A `durable` file is on the disk before it takes the name, so it survives a power cut too.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
         yield temporary
+        if durable:
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM:  # The system does not say which file was being written.
+            error.filename = error.filename or str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

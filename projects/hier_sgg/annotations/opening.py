@@ -109,6 +109,9 @@ def _locate(source: str, images: tuple[Path, ...]) -> _Location:
     if path.is_dir():
         path = annotation_file_in(path)
     if not path.is_file():
-        hint = did_you_mean(source, STANDARD_NAMES)
+        from .scenes import SCENE_SETS
+
+        hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))
+        hint = did_you_mean(source, (*STANDARD_NAMES, *SCENE_SETS)) or hint
         raise InputError(f"{source} is not a file, a folder or the name of a data set.{hint}")
     return _Location(path, split, images)

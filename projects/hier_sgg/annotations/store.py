@@ -93,7 +93,7 @@ class Store:
     def save(self, path: Path) -> None:
         """Write a line of JSON that describes the columns, then their bytes."""
         layout = {name: (array.dtype.str, array.shape) for name, array in self.columns.items()}
-        with atomic_write(path) as temporary, temporary.open("wb") as file:
+        with atomic_write(path, durable=True) as temporary, temporary.open("wb") as file:
             file.write(msgspec.json.encode((self.header, layout)) + b"\n")
             for array in self.columns.values():
                 file.write(bytes(-file.tell() % _ALIGNMENT))
