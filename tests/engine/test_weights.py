@@ -38,6 +38,19 @@ def test_weights_that_do_not_fit_are_refused_by_name(saved, head, message):
         Weights.read(str(saved)).load_into(make_model(narrow_config(**head)), complete=True)
 
 
+@pytest.mark.parametrize(("suffix", "dump"), [(".pkl", pickle.dump), (".pth", torch.save)])
+def test_a_pickle_that_is_cut_off_is_refused_by_name(tmp_path, suffix, dump):
+    path = tmp_path / f"a{suffix}"
+    with path.open("wb") as file:
+        dump({"model": {"x": [1.0] * 500}}, file)
+    assert Weights.read(str(path)).tensors["x"].sum() == 500
+    whole = path.read_bytes()
+    for length in (0, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match=f"a{suffix} is damaged"):
+            Weights.read(str(path))
+
+
 def test_files_that_are_cut_off_foreign_or_newer_are_refused(saved):
     saved.write_bytes(saved.read_bytes()[:-5])
     with pytest.raises(InputError, match=r"a\.safetensors cannot be read"):
@@ -46,16 +59,6 @@ def test_files_that_are_cut_off_foreign_or_newer_are_refused(saved):
         safetensors.torch.save_file({"a": torch.ones(1)}, saved, metadata)
         with pytest.raises(InputError, match=message):
             Weights.read(str(saved))
-
-
-def test_for_other_predicates_their_layers_start_afresh(saved):
-    weights = Weights.read(str(saved))
-    assert weights.for_data(DATA) is weights
-    other = weights.for_data({**DATA, "PREDICATES": DATA["PREDICATES"][::-1]})
-    lost = {
-        weights.tensors[name].shape[0] for name in weights.tensors.keys() - other.tensors.keys()
-    }
-    assert lost == {4 + 1, 2 + 1}
 
 
 @pytest.mark.parametrize(("suffix", "dump"), [(".pkl", pickle.dump), (".pth", torch.save)])

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hier_sgg.errors import InputError
 
 from .model_file import read_model_info
+from .transfer import Data, carry_over, describe, names_in
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +27,6 @@ _ADMITTED = {
     "numpy.core.multiarray.scalar",
     "numpy.core.numeric._frombuffer",
 }
-# Parts of the names of the tensors whose rows stand for classes, or for predicates.
-_BY_CLASS = (".box_predictor.", ".predictor.", ".embedding.", ".by_class")
-_BY_PREDICATE = (".classifier.", ".bias.table", ".bias.is_fitted", ".by_class_and_predicate.")
 
 
 class _ArrayUnpickler(pickle.Unpickler):
@@ -46,12 +44,14 @@ class Weights:
     Attributes:
         data: the MODEL.DATA that they were trained with, if they are ours.
         extras: what else the file holds, such as a checkpoint's trainer state.
+        new_data: the MODEL.DATA of the model that they will load into, if it has other names.
     """
 
     path: str
     tensors: dict[str, Tensor]
-    data: dict[str, list] | None = None
+    data: Data | None = None
     extras: dict[str, Any] = field(default_factory=dict)
+    new_data: Data | None = None
 
     @classmethod
     def read(cls, path: str) -> "Weights":
@@ -75,21 +75,16 @@ class Weights:
                     name.removeprefix("module."): torch.as_tensor(values)
                     for name, values in extras.pop("model").items()
                 }
+                trained_on = extras.get("trainer", {}).get("data")
             except Exception as error:  # A damaged pickle can raise anything.
                 reason = str(error).partition("\n")[0]
                 raise InputError(f"{path} is damaged, or is not plain weights: {reason}") from None
-        return cls(path, tensors, extras.get("trainer", {}).get("data"), extras)
+        return cls(path, tensors, trained_on, extras)
 
-    def for_data(self, data: dict[str, list]) -> "Weights":
-        """Without the tensors that are indexed by class or predicate, if `data` has other ones."""
-        names = ("OBJECTS", "PREDICATES", "PARENTS", "PARENT_INDEX")
-        changed = [name for name in names if self.data and self.data[name] != data[name]]
-        if not changed:
-            return self
-        stale = _BY_CLASS + _BY_PREDICATE if "OBJECTS" in changed else _BY_PREDICATE
-        logger.warning(f"{self.path} has other {changed[0].lower()}; their layers are not loaded")
-        kept = {k: v for k, v in self.tensors.items() if not any(part in k for part in stale)}
-        return replace(self, tensors=kept)
+    def for_data(self, data: Data) -> "Weights":
+        """Weights whose rows for classes, predicates and parents will load by name into `data`."""
+        is_same = self.data is None or names_in(self.data) == names_in(data)
+        return self if is_same else replace(self, new_data=data)
 
     def load_into(self, model: nn.Module, *, complete: bool) -> None:
         """
@@ -101,6 +96,8 @@ class Weights:
         if self.extras.get("matching_heuristics"):
             from_caffe2 = self.extras.get("__author__") == "Caffe2"
             found = align_and_update_state_dicts(wanted, found, c2_conversion=from_caffe2)
+        if self.new_data is not None:
+            found = self._by_name(wanted, model.frozen)  # type: ignore[arg-type]
         fitting = {k: v for k, v in found.items() if k in wanted and v.shape == wanted[k].shape}
         missing = model.load_state_dict(fitting, strict=False).missing_keys
 
@@ -120,3 +117,21 @@ class Weights:
         if missing:
             parts = dict.fromkeys(".".join(name.split(".")[:2]) for name in missing)
             logger.warning(f"Not in {self.path}, so wholly or partly new: {', '.join(parts)}")
+
+    def _by_name(self, wanted: dict[str, Tensor], frozen: list[str]) -> dict[str, Tensor]:
+        assert self.data is not None
+        assert self.new_data is not None
+        tensors = {}
+        for name, old in self.tensors.items():
+            if name not in wanted:
+                continue
+            values, new = carry_over(name, old, wanted[name], self.data, self.new_data)
+            if new and (part := name.split(".")[0]) in frozen:
+                raise InputError(
+                    f"{self.path} has nothing for {new[0][1]!r}, and its {part} is frozen"
+                )
+            if values is not None:
+                tensors[name] = values
+        kept = describe(self.data, self.new_data)
+        logger.warning(f"{self.path} has another vocabulary. Keeping the rows of {kept}")
+        return tensors
