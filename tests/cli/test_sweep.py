@@ -1,10 +1,15 @@
 import json
+from pathlib import Path
 from statistics import mean, stdev
 
+import numpy as np
 import pytest
 
 from hier_sgg.cli import main
 from hier_sgg.engine import Trainer
+from hier_sgg.engine.sweep import sweep as run_sweep
+from hier_sgg.metrics.curves import TAUS
+from hier_sgg.modeling import SceneGraphRCNN
 
 
 @pytest.fixture
@@ -63,3 +68,40 @@ def test_a_sweep_resumes_and_its_table_has_the_runs_figures(sweep, tmp_path, mon
     sweep(steps=1)  # Other settings are another run, and the first is kept.
     assert steps[26:] == [0] * 4
     assert (tmp_path / "baseline/seed0/previous/1/curve.npz").exists()
+
+
+@pytest.mark.parametrize("given_related", ["false", "true"])
+def test_one_pass_gives_the_curve_and_the_figures_of_an_adjusted_model(
+    scenes, tmp_path, monkeypatch, given_related
+):
+    seen, inference = [], SceneGraphRCNN.inference
+
+    def counted(self, inputs, *task):
+        seen.append(inputs["file_name"])
+        return inference(self, inputs, *task)
+
+    monkeypatch.setattr(SceneGraphRCNN, "inference", counted)
+    settings = ["DATASETS.TRAIN", scenes["train"], "DATASETS.TEST", scenes["test"]]
+    settings += ["SOLVER.MAX_ITER", "4", "TEST.NUM_PICTURES", "0"]
+    settings += ["MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT", "0.5"]
+    settings += ["TEST.GIVEN_RELATED", given_related]
+    output = ["--seeds", "1", "--output", str(tmp_path)]
+    main(["sweep", "study/baseline.yaml", *output, "--set", *settings])
+    assert len([name for name in seen if name.startswith(str(Path(scenes["test"]).parent))]) == 8
+
+    run = tmp_path / "baseline/seed0"
+    figures = json.loads((run / "inference/results.json").read_text())
+    if given_related == "false":
+        point = np.load(run / "curve.npz")["curve"][0, TAUS.index(0.5)]
+        assert point == pytest.approx([figures["vg150"]["R@50"], figures["vg150"]["mR@50"]])
+    main(["train", "--config-file", str(run / "config.yaml"), "--eval-only"])
+    assert json.loads((run / "inference/results.json").read_text()) == figures
+
+
+def test_without_a_test_set_the_curve_is_of_the_validation_data(scenes, tmp_path):
+    def curve(*settings):
+        settings = ["DATASETS.TRAIN", scenes["train"], "DATASETS.VAL", scenes["test"], *settings]
+        settings += ["SOLVER.MAX_ITER", "2", "TEST.NUM_PICTURES", "0"]
+        return run_sweep(["study/baseline.yaml"], 1, tmp_path, settings)[0].curves
+
+    np.testing.assert_array_equal(curve(), curve("DATASETS.TEST", scenes["test"]))

@@ -64,7 +64,12 @@ def test_a_detecting_model_can_be_scored_on_given_boxes(trained_run, tmp_path):
         (["SOLVER.MAX_ITER", "0"], "MAX_ITER must be 1 or more"),
         (["SOLVER.BASE_LR", "None"], "BASE_LR must be of type float"),
         (["DATASETS.TRAIN", "2024"], "2024 is not a file"),
-        (["--num-gpus", "64"], "--num-gpus is 64"),
+        (["--num-gpus", "99999"], "--num-gpus is 99999"),
+        (["--num-machines", "2"], "need --dist-url"),
+        (["--machine-rank", "1"], "--machine-rank below --num-machines"),
+        (["DATASETS.TRAIN", "shapes_trian"], "Did you mean 'shapes_train'"),
+        (["DATASETS.TRAIN", str(ROOT / "steup.py")], "Did you mean 'setup.py'"),
+        (["SOLVER.MAXITER", "5"], "Did you mean 'SOLVER.MAX_ITER'"),
     ],
 )
 def test_bad_input_is_a_message_and_writes_nothing(arguments, message, tmp_path):
@@ -114,3 +119,12 @@ def test_eval_only_scores_a_tuned_runs_own_model_and_refuses_other_settings(
     assert capsys.readouterr().out.endswith(f"{tmp_path / 'model_final.safetensors'}\n")
     with pytest.raises(SystemExit, match=r"trained with .*HGM_POOLING 'max', not 'mean'"):
         main([*again, "MODEL.ROI_RELATION_HEAD.HGM_POOLING", "mean"])
+
+
+@pytest.mark.parametrize("flag", ["--resume", "--eval-only"])
+def test_the_config_in_an_output_folder_cannot_run_code(flag, tmp_path):
+    (tmp_path / "model_final.safetensors").touch()
+    (tmp_path / "config.yaml").write_text(f"SEED: !!python/object/apply:os.mkdir [{tmp_path}/ran]")
+    with pytest.raises(SystemExit, match=r"config\.yaml is not a config of plain values"):
+        main(["train", "--config-file", "quickstart.yaml", flag, "OUTPUT_DIR", str(tmp_path)])
+    assert not (tmp_path / "ran").exists()

@@ -11,9 +11,11 @@ from tests.helpers import narrow_config
 from torch.testing import assert_close
 
 from hier_sgg import engine
+from hier_sgg.annotations.scenes import VOCABULARY
 from hier_sgg.engine import Trainer
 from hier_sgg.engine.model_file import read_model_info
 from hier_sgg.errors import InputError
+from hier_sgg.structures import SceneGraph, write_jsonl
 
 
 @pytest.fixture
@@ -184,3 +186,21 @@ def test_a_finished_run_can_go_on_at_another_rate_and_keeps_its_first_model(conf
     assert_close(load_file(Path(cfg.OUTPUT_DIR, "previous/1/model_final.safetensors")), first)
     name = "relation_head.fine.cues.classifier.weight"
     assert 0 < (final(cfg)[name] - first[name]).abs().max() < 1e-5
+
+
+def test_weights_that_are_not_finite_replace_no_checkpoint(config):
+    trainer = Trainer(config(TASK="predcls"))
+    trainer.checkpointer.save("a")
+    trainer.network.relation_head.fine.cues.classifier.bias.data[0] = torch.inf
+    with pytest.raises(InputError, match=r"fine\.cues\.classifier\.bias is not finite"):
+        trainer.checkpointer.save("a")
+    assert all(x.isfinite().all() for x in trainer.checkpointer.read_last().tensors.values())
+
+
+@pytest.mark.parametrize("split", ["VAL", "TEST"])
+def test_too_many_objects_to_score_are_refused_before_training(split, config, tmp_path):
+    boxes = [[0, 0, 9, 9]] * 1001
+    graph = SceneGraph.build(VOCABULARY, "crowd.png", boxes, [0] * 1001, [(0, 1, 0)])
+    write_jsonl(tmp_path / "crowd.jsonl", [graph], VOCABULARY)
+    with pytest.raises(InputError, match=r"crowd\.png: 1,001 objects are over the limit of 1,000"):
+        Trainer(config(settings={f"DATASETS.{split}": f"{tmp_path}/crowd.jsonl"}, TASK="predcls"))

@@ -2,8 +2,14 @@
 
 import argparse
 import logging
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hier_sgg.errors import InputError, exit_on_bad_input
+from hier_sgg.errors import exit_on_bad_input
+
+if TYPE_CHECKING:
+    from detectron2.config import CfgNode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config-file", required=True, metavar="FILE", help="a YAML file, or a shipped config")
     add("--resume", action="store_true", help="go on from the last checkpoint in OUTPUT_DIR")
     add("--eval-only", action="store_true", help="score MODEL.WEIGHTS, or the model in OUTPUT_DIR")
-    add("--num-gpus", type=int, default=1, metavar="N", help="GPUs on each machine")
+    add("--num-gpus", type=int, default=1, metavar="N", help="GPUs, or CPU processes, a machine")
     add("--num-machines", type=int, default=1, metavar="N")
     add("--machine-rank", type=int, default=0, metavar="N")
     add("--dist-url", default="auto", metavar="URL", help="tcp://HOST:PORT of machine 0")
@@ -19,16 +25,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
+    device = _config(args).MODEL.DEVICE  # First, as it says what to install without Detectron2.
+    from hier_sgg.engine.launch import launch
 
-    # isort: split
-    import torch
-    from detectron2.engine import launch
-
-    if args.num_gpus > max(torch.cuda.device_count(), 1):
-        raise InputError(f"--num-gpus is {args.num_gpus}; there are {torch.cuda.device_count()}")
-    launch(_work, args.num_gpus, args.num_machines, args.machine_rank, args.dist_url, (args,))
+    cluster = args.num_gpus, args.num_machines, args.machine_rank, args.dist_url
+    launch(partial(_work, args), device, *cluster)
     return 0
+
+
+def _config(args: argparse.Namespace) -> "CfgNode":
+    from hier_sgg.config import load_config
+    from hier_sgg.engine.checkpoint import FINAL_MODEL, POINTER
+    from hier_sgg.engine.folder import CONFIG, saved_settings
+
+    cfg, path, given = (
+        load_config(args.config_file, args.settings),
+        Path(args.config_file),
+        args.settings[::2],
+    )
+    is_a_runs = path.name == CONFIG and any(
+        path.with_name(x).exists() for x in (POINTER, FINAL_MODEL)
+    )
+    if (args.resume or args.eval_only) and is_a_runs and "OUTPUT_DIR" not in given:
+        cfg.OUTPUT_DIR = str(path.parent)  # It may have moved since the config was written.
+    folder = Path(cfg.OUTPUT_DIR)
+    if args.eval_only and "MODEL.WEIGHTS" not in given and (folder / FINAL_MODEL).exists():
+        started_from = saved_settings(folder).get("WEIGHTS")
+        if started_from == cfg.MODEL.WEIGHTS:
+            cfg.MODEL.WEIGHTS = ""  # The run's own model is meant.
+    return cfg
 
 
 def _work(args: argparse.Namespace) -> None:
@@ -36,8 +61,6 @@ def _work(args: argparse.Namespace) -> None:
     from detectron2.utils import comm
 
     from hier_sgg import engine
-    from hier_sgg.config import load_config
-    from hier_sgg.engine.run import started_from
 
     logging.basicConfig(format="%(message)s")
     level = logging.INFO if comm.is_main_process() else logging.WARNING
@@ -46,10 +69,7 @@ def _work(args: argparse.Namespace) -> None:
     # The loop logs a traceback for every error, and then raises it all the same.
     logging.getLogger("detectron2.engine.train_loop").disabled = True
     with exit_on_bad_input():
-        cfg = load_config(args.config_file, args.settings)
         if args.eval_only:
-            if "MODEL.WEIGHTS" not in args.settings[::2] and started_from(cfg):
-                cfg.MODEL.WEIGHTS = ""  # The run's own model is meant.
-            engine.evaluate(cfg)
+            engine.evaluate(_config(args))
         else:
-            engine.train(cfg, args.resume)
+            engine.train(_config(args), args.resume)

@@ -1,8 +1,7 @@
-"""Checkpoints that survive being killed, and an output folder that loses nothing."""
+"""Checkpoints that survive being killed."""
 
 import io
 import logging
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from detectron2.utils.file_io import PathManager
 from fvcore.common.checkpoint import Checkpointer
 
+from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
 
 from .weights import Weights
@@ -17,12 +17,8 @@ from .weights import Weights
 logger = logging.getLogger(__name__)
 
 FINAL_MODEL, BEST_MODEL = "model_final.safetensors", "model_best.safetensors"
-TEST_FILES = ("inference",)
-RESULT_FILES = (*TEST_FILES, FINAL_MODEL, "config.yaml")  # A resumed run writes these anew.
-RUN_FILES = (
-    *("last_checkpoint", "model_[0-9]*.pth", "model_final.pth", BEST_MODEL),
-    *("metrics.json", "log.txt*", "events.out.tfevents.*", *RESULT_FILES),
-)
+POINTER, NUMBERED = "last_checkpoint", "model_[0-9]*.pth"
+KEPT = 2  # Of the numbered checkpoints.
 
 
 class AtomicCheckpointer(Checkpointer):
@@ -35,29 +31,40 @@ class AtomicCheckpointer(Checkpointer):
     def save(self, name: str, **kwargs: Any) -> None:
         if not self.save_to_disk:
             return
+        for key, values in self.model.named_parameters():
+            if values.requires_grad and not values.isfinite().all():
+                raise InputError(f"training diverged: {key} is not finite, so {name} is not saved")
         state = {key: part.state_dict() for key, part in self.checkpointables.items()}
         data, path = io.BytesIO(), Path(self.save_dir, f"{name}.pth")
         torch.save({"model": self.model.state_dict(), **state, **kwargs}, data)
-        with atomic_write(path) as temporary:
+        with atomic_write(path, durable=True) as temporary:
             temporary.write_bytes(data.getbuffer())  # torch's writer hides a full disk.
         self.tag_last_checkpoint(path.name)
+        # Detectron2 removes only what this process saved, so each resume would leave some behind.
+        for old in self._up_to(path)[KEPT:]:
+            old.unlink()
 
     def tag_last_checkpoint(self, last_filename_basename: str) -> None:
-        with atomic_write(Path(self.save_dir, "last_checkpoint")) as temporary:
+        with atomic_write(Path(self.save_dir, POINTER), durable=True) as temporary:
             temporary.write_text(last_filename_basename)
+
+    def read_last(self) -> Weights | None:
+        """The last checkpoint or, if that is lost or damaged, the one before. None without any."""
+        if not self.has_checkpoint():
+            return None
+        name = Path(self.get_checkpoint_file()).name
+        last = Path(self.save_dir, name if name.endswith(".pth") else "model_final.pth")
+        for path in dict.fromkeys([last, *self._up_to(last)]):
+            try:
+                return Weights.read(str(path))
+            except (InputError, FileNotFoundError) as error:
+                logger.warning(f"Passing over a checkpoint: {error}")
+        raise InputError(f"no checkpoint in {self.save_dir} can be read, so it cannot resume")
+
+    def _up_to(self, last: Path) -> list[Path]:
+        """The numbered checkpoints that are no later than `last`, newest first."""
+        return sorted((x for x in last.parent.glob(NUMBERED) if x.name <= last.name), reverse=True)
 
     def _load_file(self, f: str) -> dict[str, Any]:
         weights = Weights.read(f)
         return {"model": weights.tensors, **weights.extras}
-
-
-def set_aside(folder: Path, patterns: tuple[str, ...]) -> None:
-    """Move an earlier run's files into `folder/previous/N`, so that a new run overwrites none."""
-    if not (paths := [path for pattern in patterns for path in folder.glob(pattern)]):
-        return
-    names = (folder / "previous" / str(number) for number in count(1))
-    target = next(name for name in names if not name.exists())
-    target.mkdir(parents=True)
-    for path in paths:
-        path.rename(target / path.name)
-    logger.info(f"The earlier results are now in {target}")

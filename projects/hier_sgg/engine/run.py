@@ -1,23 +1,39 @@
 """A whole run, as `tools/train_net.py` makes it."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
 from detectron2.config import CfgNode
+from detectron2.engine.hooks import CallbackHook
 from detectron2.utils import comm
 
+from hier_sgg.annotations import Dataset
 from hier_sgg.data import configure_from_data, load_splits
 from hier_sgg.data.splits import set_model_data
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
+from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
-from .checkpoint import BEST_MODEL, FINAL_MODEL, RESULT_FILES, RUN_FILES, TEST_FILES, set_aside
+from .checkpoint import BEST_MODEL, FINAL_MODEL
 from .checks import check_same_model, check_test_sets
+from .fitness import check_object_counts, check_vocabulary
+from .folder import (
+    CONFIG,
+    RESULT_FILES,
+    RUN_FILES,
+    TEST_FILES,
+    Claim,
+    log_to,
+    rewind_metrics,
+    saved_settings,
+    set_aside,
+)
 from .hooks import Results
+from .launch import copy_from_main_process, from_main_process
 from .model_file import read_model_info, save_model
 from .testing import score_test_sets
 from .trainer import Trainer
@@ -26,35 +42,69 @@ from .weights import Weights
 logger = logging.getLogger(__name__)
 
 
-def train(cfg: CfgNode, resume: bool = False) -> dict[str, Results]:
-    """Train, choose and calibrate on VAL, write the model, and return each test set's figures."""
+def train(
+    cfg: CfgNode,
+    resume: bool = False,
+    score: Callable[[CfgNode, SceneGraphRCNN, Dataset], dict[str, Results]] = score_test_sets,
+) -> dict[str, Results]:
+    """Train, choose and calibrate on VAL, write the model, and return each test set's figures.
+
+    Args:
+        score: gives those figures, from the completed config, the model and its training set.
+    """
     torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
-    trainer = Trainer(cfg)
-    trainer.resume_or_load(resume)
+    trainer = Trainer(_as_started(cfg) if resume else cfg)
     cfg, model, folder = trainer.cfg, trainer.network, Path(cfg.OUTPUT_DIR)
-    comm.synchronize()  # Every rank has read what it needs from the folder.
-    if comm.is_main_process():
-        set_aside(folder, RESULT_FILES if trainer.start_iter else RUN_FILES)
-        with atomic_write(folder / "config.yaml") as temporary:
-            temporary.write_text(cfg.dump())
-    with _log_to(folder / "log.txt"):
+    is_main, validation = comm.is_main_process(), None
+    with ExitStack() as stack:
+        if is_main:
+            claim = stack.enter_context(Claim(folder))
+            trainer.register_hooks([CallbackHook(after_step=lambda _: claim.check())])
+        trainer.resume_or_load(resume)
+        comm.synchronize()  # Every rank has read what it needs from the folder.
+        if is_main:
+            _prepare(folder, cfg, trainer.start_iter)
+            stack.enter_context(log_to(folder))
         logger.info(f"Training on {trainer.splits.train}, validating on {trainer.splits.val}")
-        trainer.train()
-        validation = None
-        if comm.is_main_process() and trainer.validates and (best := folder / BEST_MODEL).exists():
+        try:
+            trainer.train()
+        finally:  # Without the folder, TensorBoard's writer fails too, and says less.
+            if is_main:
+                claim.check()
+        if is_main and trainer.validates and (best := folder / BEST_MODEL).exists():
             validation = read_model_info(best).validation
             Weights.read(str(best)).load_into(model, complete=True)
             logger.info(f"Keeping the weights that validated best: {validation}")
-        if comm.get_world_size() > 1:  # Ranks may not share a disk, and their norms differ.
-            for tensor in model.state_dict().values():
-                torch.distributed.broadcast(tensor, 0)
+        copy_from_main_process(model)
         calibration = calibrate(cfg, model, trainer.splits.val)
-        if comm.is_main_process():
+        if is_main:
             save_model(folder / FINAL_MODEL, model, cfg, calibration, validation)
-        results = score_test_sets(cfg, model, trainer.splits.train)
-    if comm.is_main_process():
+        results = score(cfg, model, trainer.splits.train)
+    if is_main:
         print(f"Model:        {folder / FINAL_MODEL}")
     return results
+
+
+def _as_started(cfg: CfgNode) -> CfgNode:
+    """`cfg` with the seed that the run drew, and the place that it set its first weights aside."""
+    cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
+    if saved := from_main_process(lambda: saved_settings(folder)):
+        if cfg.SEED < 0:
+            cfg.update(SEED=saved["SEED"])
+        given, used = Path(cfg.MODEL.WEIGHTS), Path(saved["WEIGHTS"])
+        if given.parent.resolve() == folder.resolve() and used.match(f"previous/*/{given.name}"):
+            cfg.MODEL.update(WEIGHTS=str(folder.joinpath(*used.parts[-3:])))
+    return cfg
+
+
+def _prepare(folder: Path, cfg: CfgNode, start_iter: int) -> None:
+    moved = set_aside(folder, RESULT_FILES if start_iter else RUN_FILES)
+    weights = Path(cfg.MODEL.WEIGHTS)
+    if not start_iter and (place := moved.get(weights.parent.resolve() / weights.name)):
+        cfg.MODEL.update(WEIGHTS=str(place))
+    with atomic_write(folder / CONFIG) as temporary:
+        temporary.write_text(cfg.dump())
+    rewind_metrics(folder, start_iter)
 
 
 def evaluate(cfg: CfgNode) -> dict[str, Results]:
@@ -73,7 +123,9 @@ def evaluate(cfg: CfgNode) -> dict[str, Results]:
         set_model_data(cfg, weights.data)
     if weights.path.endswith(".safetensors"):
         check_same_model(cfg, read_model_info(weights.path).cfg)
+    check_vocabulary(cfg)
     check_test_sets(cfg)
+    check_object_counts(cfg)
     model = Trainer.build_model(cfg)
     weights.load_into(model, complete=True)
     try:
@@ -81,36 +133,12 @@ def evaluate(cfg: CfgNode) -> dict[str, Results]:
     except InputError as error:
         seen = None
         logger.info(f"Zero-shot recall is left out, as it needs the training set: {error}")
-    if comm.is_main_process():
-        set_aside(folder, TEST_FILES)
-    comm.synchronize()
-    results = score_test_sets(cfg, model, seen)
+    with ExitStack() as stack:
+        if comm.is_main_process():
+            stack.enter_context(Claim(folder))
+            set_aside(folder, TEST_FILES)
+        comm.synchronize()
+        results = score_test_sets(cfg, model, seen)
     if comm.is_main_process():
         print(f"Model:        {weights.path}")
     return results
-
-
-def started_from(cfg: CfgNode) -> bool:
-    """Whether OUTPUT_DIR holds a finished run for which MODEL.WEIGHTS were the starting point."""
-    folder = Path(cfg.OUTPUT_DIR)
-    if not ((folder / FINAL_MODEL).exists() and (folder / "config.yaml").exists()):
-        return False
-    return (
-        CfgNode.load_yaml_with_base(str(folder / "config.yaml"))["MODEL"]["WEIGHTS"]
-        == cfg.MODEL.WEIGHTS
-    )
-
-
-@contextmanager
-def _log_to(path: Path) -> Iterator[None]:
-    if not comm.is_main_process():
-        yield
-        return
-    handler = logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("[%(asctime)s] %(message)s"))
-    logging.root.addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.root.removeHandler(handler)
-        handler.close()

@@ -3,27 +3,38 @@
 import logging
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from detectron2.config import CfgNode
+from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators, inference_context
 from filelock import FileLock, Timeout
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.config import load_config
-from hier_sgg.data import build_test_loader, load_dataset, load_splits, to_candidates
+from hier_sgg.data import (
+    Relations,
+    build_test_loader,
+    load_dataset,
+    load_splits,
+    to_candidates,
+    vocabulary_of,
+)
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
 from hier_sgg.metrics import GroundTruth
 from hier_sgg.metrics.curves import adjustment_curve
-from hier_sgg.structures import Candidates
+from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .checkpoint import RUN_FILES, set_aside
-from .predictor import SceneGraphPredictor
+from .folder import RUN_FILES, Claim, set_aside
+from .hooks import Results
 from .run import train
+from .testing import score_test_sets
 
 logger = logging.getLogger(__name__)
 
@@ -100,29 +111,59 @@ def _finish(cfg: CfgNode) -> None:
     if is_same and result.exists():
         return
     if not is_same:
-        set_aside(folder, (*RUN_FILES, asked.name, result.name))
+        with Claim(folder):
+            set_aside(folder, (*RUN_FILES, asked.name, result.name))
         with atomic_write(asked) as temporary:
             temporary.write_text(settings)
+
+    def score(cfg: CfgNode, model: SceneGraphRCNN, seen: Dataset) -> dict[str, Results]:
+        infer = partial(_infer_along_curve, cfg, dataset, curves)
+        if not cfg.DATASETS.TEST:
+            infer(model, build_test_loader(cfg, dataset), DatasetEvaluators([]))
+        figures = score_test_sets(cfg, model, seen, infer)
+        trained = sum(p.numel() for p in model.parameters() if p.requires_grad)
+        with atomic_write(result) as temporary:  # Last, as it marks the run as finished.
+            np.savez(temporary, curve=curves[0].astype(np.float32), parameters=trained)
+        return figures
+
+    curves: list[np.ndarray] = []
     logger.info(f"Running {folder}")
     with redirect_stdout(sys.stderr):
-        train(cfg, resume=True)
+        train(cfg, resume=True, score=score)
 
-    predictor = SceneGraphPredictor(folder, device=cfg.MODEL.DEVICE)
-    model, task = predictor.model, predictor.model.task
+
+def _infer_along_curve(
+    cfg: CfgNode,
+    dataset: Dataset,
+    curves: list[np.ndarray],
+    model: SceneGraphRCNN,
+    loader: Iterable[list[dict]],
+    evaluator: DatasetEvaluator,
+) -> Results:
+    """`inference_on_dataset`, whose one pass also adds the model's curve to `curves`.
+
+    The curve needs every pair's plain probabilities, so the config's adjustments are made here.
+    """
     assert model.relation_head is not None
-    model.relation_head.decoder.logit_adjustment = 0.0
-    model.relation_head.decoder.early_stop = ()
+    decoder, vocabulary = model.relation_head.decoder, vocabulary_of(cfg)
+    decoder.logit_adjustment, decoder.given_related, decoder.early_stop = 0.0, False, ()
+
+    def adjusted(relations: Relations) -> Relations:
+        scores, tau = relations.values, cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT
+        if cfg.TEST.GIVEN_RELATED:
+            scores = scores / scores.sum(1, keepdim=True).clamp(min=1e-37)
+        counts = decoder.counts.to(scores.device)
+        return Relations(relations.pairs, adjust_for_prior(scores, counts, tau))
 
     def predictions() -> Iterator[tuple[int, Candidates]]:
-        for (inputs,) in build_test_loader(predictor.cfg, dataset):
+        for (inputs,) in loader:
+            index, output = inputs["index"], model.inference(inputs)
+            evaluator.process([inputs], [output | {"relations": adjusted(output["relations"])}])
             if not inputs.get("unreadable"):
-                index, output = inputs["index"], model.inference(inputs)
-                given = dataset[index] if task == "predcls" else None
-                yield index, to_candidates(output, predictor.vocabulary, inputs["file_name"], given)
+                given = dataset[index] if model.task == "predcls" else None
+                yield index, to_candidates(output, vocabulary, inputs["file_name"], given)
 
-    predictor.cfg.DATALOADER = cfg.DATALOADER
-    counts = predictor.cfg.MODEL.DATA.PREDICATE_COUNTS
-    curve = adjustment_curve(GroundTruth(dataset), predictions(), counts, task)
-    with atomic_write(result) as temporary:
-        trained = sum(p.numel() for p in model.parameters() if p.requires_grad)
-        np.savez(temporary, curve=curve.astype(np.float32), parameters=trained)
+    with inference_context(model):
+        counts = cfg.MODEL.DATA.PREDICATE_COUNTS
+        curves.append(adjustment_curve(GroundTruth(dataset), predictions(), counts, model.task))
+    return evaluator.evaluate()

@@ -1,6 +1,7 @@
 """Scoring a finished model on DATASETS.TEST, with pictures and a summary."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -24,16 +25,19 @@ _HEADLINES = ("R", "mR", "PredDet", "PhrDet", "SGGen")
 
 
 def score_test_sets(
-    cfg: CfgNode, model: nn.Module, train: Dataset | None = None
+    cfg: CfgNode,
+    model: nn.Module,
+    train: Dataset | None = None,
+    infer: Callable[..., Results] = inference_on_dataset,
 ) -> dict[str, Results]:
-    """The figures of each test set. `train` adds zero-shot recall."""
+    """The figures of each test set. `train` adds zero-shot recall; `infer` runs one set."""
     results = {}
     for number, name in enumerate(cfg.DATASETS.TEST, 1):
         dataset, folder = load_dataset(name), Path(cfg.OUTPUT_DIR, "inference")
         if len(cfg.DATASETS.TEST) > 1:
             folder /= re.sub(r"[^-.\w]", "_", f"{number}_{Path(name).name}")
         evaluator = Trainer.build_evaluator(cfg, dataset, train=train, output_dir=folder)
-        results[name] = inference_on_dataset(model, build_test_loader(cfg, dataset), evaluator)
+        results[name] = infer(model, build_test_loader(cfg, dataset), evaluator)
         if comm.is_main_process():
             _print_figures(f"{cfg.MODEL.ROI_RELATION_HEAD.TASK} on {name}", results[name])
             print(f"Every figure: {folder / 'results.json'}")

@@ -21,7 +21,7 @@ from detectron2.engine import (
 from detectron2.evaluation import inference_on_dataset
 from detectron2.modeling import build_model
 from detectron2.utils import comm
-from torch import nn
+from torch import Tensor, nn
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.data import (
@@ -32,13 +32,15 @@ from hier_sgg.data import (
     load_dataset,
     vocabulary_of,
 )
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, some_of
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.modeling import SceneGraphRCNN
 
 from .checkpoint import BEST_MODEL, AtomicCheckpointer
 from .checks import check_model, check_test_sets, check_training
+from .fitness import check_object_counts
 from .hooks import Results, ValidationHook
+from .launch import copy_from_main_process, from_main_process
 from .solver import build_optimizer
 from .weights import Weights
 
@@ -64,6 +66,7 @@ class Trainer(DefaultTrainer):
         cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
         self.splits = configure_from_data(cfg)
         check_test_sets(cfg)
+        check_object_counts(cfg, self.splits.val)
         cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
         cfg.freeze()
         self.cfg, self.max_iter = cfg, cfg.SOLVER.MAX_ITER
@@ -120,7 +123,7 @@ class Trainer(DefaultTrainer):
         if comm.is_main_process():
             period = cfg.SOLVER.CHECKPOINT_PERIOD
             found.append(hooks.PeriodicWriter(self.build_writers(), period=20))
-            found.append(hooks.PeriodicCheckpointer(self.checkpointer, period, max_to_keep=2))
+            found.append(hooks.PeriodicCheckpointer(self.checkpointer, period))
         return found
 
     @property
@@ -128,20 +131,24 @@ class Trainer(DefaultTrainer):
         return self.cfg.TEST.EVAL_PERIOD > 0 and bool(self.splits.val.counts()[:, 1].any())
 
     def validate(self) -> Results:
+        copy_from_main_process(self.network)  # Its norms are those that get saved.
         evaluator = self.build_evaluator(self.cfg, self.splits.val)
         loader = build_test_loader(self.cfg, self.splits.val)
         return inference_on_dataset(self.network, loader, evaluator)
 
     def resume_or_load(self, resume: bool = True) -> None:
         """Go on from the last checkpoint if asked to and there is one, else load MODEL.WEIGHTS."""
-        if resume and self.checkpointer.has_checkpoint():
-            weights = Weights.read(self.checkpointer.get_checkpoint_file())
+        if resume and (weights := from_main_process(self.checkpointer.read_last)):
             if weights.data != dict(self.cfg.MODEL.DATA):
                 raise InputError(f"{weights.path} was trained on other data, so it cannot resume")
             weights.load_into(self.network, complete=True)
             self.load_state_dict(weights.extras["trainer"])
             self.start_iter = self.iter + 1
-        elif self.cfg.MODEL.WEIGHTS:
+            logger.info(f"Resuming from {weights.path}, after {self.start_iter} iterations")
+            return
+        if resume:
+            logger.info(f"There is no checkpoint in {self.cfg.OUTPUT_DIR}, so this is the start")
+        if self.cfg.MODEL.WEIGHTS:
             weights = Weights.read(self.cfg.MODEL.WEIGHTS)
             weights.for_data(self.cfg.MODEL.DATA).load_into(self.network, complete=False)
         elif self.cfg.MODEL.FROZEN_DETECTOR:
@@ -170,15 +177,30 @@ class Trainer(DefaultTrainer):
             self.register_hooks(self.build_hooks())
             TrainerBase.train(self, self.start_iter, self.max_iter)
         if skipped := sorted(set().union(*comm.all_gather(self.skipped))):
-            names = ", ".join(skipped[:10]) + ("…" if len(skipped) > 10 else "")
-            logger.warning(f"Training skipped {len(skipped)} unreadable images: {names}")
+            logger.warning(f"Training skipped {len(skipped)} unreadable images: {some_of(skipped)}")
 
     def run_step(self) -> None:
         try:
-            super().run_step()
-        except FloatingPointError as error:
-            names = ", ".join(inputs["file_name"] for inputs in self._batch)
-            raise InputError(f"training diverged on {names}: {error}") from None
+            with self.network.register_forward_hook(self._check_losses):
+                super().run_step()
+        except FloatingPointError as error:  # From the RPN, whose boxes are not finite.
+            raise self._diverged(self._file_names(), str(error)) from None
+
+    def _check_losses(self, _: nn.Module, __: Any, losses: dict[str, Tensor]) -> None:
+        """Detectron2 checks in the main process alone, which knows only its own images."""
+        finite = torch.stack([x.detach().float() for x in losses.values()]).isfinite().tolist()
+        bad = [name for name, is_finite in zip(losses, finite, strict=True) if not is_finite]
+        ranks = comm.all_gather((bad, self._file_names() if bad else []))
+        if bad := sorted({name for names, _ in ranks for name in names}):
+            images = [image for _, images in ranks for image in images]
+            raise self._diverged(images, f"no finite {', '.join(bad)}")
+
+    def _file_names(self) -> list[str]:
+        return [inputs["file_name"] for inputs in self._batch]
+
+    def _diverged(self, images: list[str], cause: str) -> InputError:
+        where = f"on {', '.join(images)} at iteration {self.iter}"
+        return InputError(f"training diverged {where}: {cause}")
 
     def _batches(self) -> Iterator[list[dict[str, Any]]]:
         """Starts at the first step, when `start_iter` is known, and seeds each step's sampling."""

@@ -1,0 +1,49 @@
+"""Data that a model cannot be scored on, found before any time is spent on it."""
+
+import logging
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from hier_sgg.annotations import Dataset
+from hier_sgg.data import load_dataset, vocabulary_of
+from hier_sgg.errors import InputError, some_of
+from hier_sgg.modeling.relation_head import MAX_OBJECTS
+
+logger = logging.getLogger(__name__)
+
+
+def check_object_counts(cfg: CfgNode, val: Dataset | None = None) -> None:
+    """The head is given the boxes of `val`, to calibrate, and outside SGDet of the test sets."""
+    datasets = [] if val is None or not cfg.MODEL.RELATION_ON else [val]
+    if cfg.MODEL.ROI_RELATION_HEAD.TASK != "sgdet":
+        datasets += map(load_dataset, cfg.DATASETS.TEST)
+    for dataset in datasets:
+        if (counts := dataset.counts()[:, 0]).max(initial=0) > MAX_OBJECTS:
+            raise InputError(
+                f"{dataset.image_path(int(counts.argmax()))}: {counts.max():,} objects are over "
+                f"the limit of {MAX_OBJECTS:,} an image that a model scores"
+            )
+
+
+def check_vocabulary(cfg: CfgNode) -> None:
+    """Refuse MODEL.WEIGHTS if they lack the names of most of a test set's objects or relations."""
+    for name in cfg.DATASETS.TEST:
+        dataset = load_dataset(name)
+        theirs = dataset.vocabulary
+        to_class, to_predicate = theirs.indices_in(vocabulary_of(cfg))
+        kinds = [("objects", theirs.objects, to_class, dataset.labels())]
+        if cfg.MODEL.RELATION_ON:
+            used = dataset.triplets()[:, 2]
+            kinds.append(("relations", theirs.predicates, to_predicate, used[used >= 0]))
+        for kind, names, ours, used in kinds:
+            counts = np.bincount(used[ours[used] < 0], minlength=len(names))
+            lacking = [repr(names[i]) for i in np.argsort(-counts, kind="stable") if counts[i]]
+            problem = (
+                f"has no name for {counts.sum():,} of the {len(used):,} {kind} of {name}: "
+                f"{some_of(lacking)}"
+            )
+            if 2 * counts.sum() > len(used):
+                raise InputError(f"{cfg.MODEL.WEIGHTS} is for another vocabulary. It {problem}")
+            if lacking:
+                logger.warning(f"{cfg.MODEL.WEIGHTS} {problem}")

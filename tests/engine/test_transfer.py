@@ -1,0 +1,125 @@
+"""Fine-tuning to another vocabulary, and refusing to score with one."""
+
+import pytest
+import torch
+from detectron2.modeling import build_model
+from tests.helpers import BOXES, DATA, FRAMEWORKS, make_input, make_model, narrow_config
+from torch.testing import assert_close
+
+from hier_sgg import engine
+from hier_sgg.data.splits import set_model_data
+from hier_sgg.engine.model_file import save_model
+from hier_sgg.engine.transfer import carry_over
+from hier_sgg.engine.weights import Weights
+from hier_sgg.errors import InputError
+from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
+
+CLASSES, PREDICATES = [2, 0, 1], [3, 1, 0, 2]  # The old index of each new one.
+SHUFFLED = {
+    "OBJECTS": [DATA["OBJECTS"][i] for i in CLASSES],
+    "PREDICATES": [DATA["PREDICATES"][i] for i in PREDICATES],
+    "PARENTS": ["beside", "on"],
+    "PARENT_INDEX": [0, 1, 1, 0],
+    "OBJECT_COUNTS": [DATA["OBJECT_COUNTS"][i] for i in CLASSES],
+    "PREDICATE_COUNTS": [DATA["PREDICATE_COUNTS"][i] for i in PREDICATES],
+}
+OTHER = {
+    "OBJECTS": ["yak", "cat"],
+    "PREDICATES": ["under", "left of", "on"],
+    "PARENTS": ["below", "beside", "on"],
+    "PARENT_INDEX": [0, 1, 2],
+    "OBJECT_COUNTS": [1, 1],
+    "PREDICATE_COUNTS": [1, 1, 1],
+}
+DETECTOR = {
+    "MODEL.FROZEN_DETECTOR": True,
+    "MODEL.ROI_HEADS": {"NAME": "StandardROIHeads", "IN_FEATURES": ["stage2"]},
+    "MODEL.ROI_BOX_HEAD": {"NAME": "FastRCNNConvFCHead", "NUM_FC": 1, "FC_DIM": 16},
+}
+
+
+def old_and_new(cfg, data, dtype=torch.float32):
+    """A model whose head has no two equal rows, and one for `data` that started from it."""
+    old = make_model(cfg).eval()
+    with torch.no_grad():
+        for values in old.relation_head.parameters():
+            values += torch.randn_like(values) / 10
+    set_model_data(cfg, data)
+    new = build_model(cfg).eval()
+    fresh = {name: x.clone() for name, x in new.state_dict().items()}
+    tensors = {k: v.to(dtype) if v.is_floating_point() else v for k, v in old.state_dict().items()}
+    Weights("old", tensors, DATA).for_data(data).load_into(new, complete=False)
+    return old, new, fresh
+
+
+@pytest.mark.parametrize(
+    ("framework", "parent_first", "settings"),
+    [*((name, True, {}) for name in FRAMEWORKS), ("FNet", False, DETECTOR)],
+)
+def test_the_same_names_in_another_order_predict_the_same(framework, parent_first, settings):
+    head = {"CUES": {"FREQUENCY_BIAS": True}, "CONTEXT": {"KIND": "supervised"}}
+    cfg = narrow_config(settings, FRAMEWORK=framework, PARENT_FIRST=parent_first, **head)
+    old, new, _ = old_and_new(cfg, SHUFFLED)
+    (theirs,), (ours,) = old([make_input()]), new([make_input()])
+    assert len(theirs["relations"].pairs) > 5
+    assert_close(ours["instances"].pred_boxes.tensor, theirs["instances"].pred_boxes.tensor)
+    classes = torch.tensor(CLASSES)[ours["instances"].pred_classes]
+    assert_close(classes, theirs["instances"].pred_classes)
+    assert_close(ours["relations"].values, theirs["relations"].values[:, PREDICATES])
+
+
+def test_new_names_start_afresh_and_are_listed(caplog):
+    cfg = narrow_config(PARENT_FIRST=True, CUES={"FREQUENCY_BIAS": True})
+    old, new, fresh = old_and_new(cfg, OTHER, torch.float16)
+    assert (
+        "1 of 2 classes (new: 'yak'), 2 of 3 predicates (new: 'under'), "
+        "2 of 3 parents (new: 'below')" in caplog.text
+    )
+    assert "Not in" not in caplog.text
+    sources = {  # The old row of each new one.
+        "fine.cues.classifier.weight": [None, 2, 0, None, 5, 4, 6],
+        "coarse.cues.classifier.bias": [None, 1, 0, 2],
+        "fine.cues.embedding.weight": [None, 0, 3],
+        "fine.branch.predictor.classes.weight": [None, 0, 3],
+        "fine.branch.predictor.boxes.bias": [None] * 4 + [0, 1, 2, 3],
+    }
+    theirs, ours = old.relation_head.half().float().state_dict(), new.relation_head.state_dict()
+    for name, rows in sources.items():
+        start = fresh[f"relation_head.{name}"]
+        wanted = [start[i] if row is None else theirs[name][row] for i, row in enumerate(rows)]
+        assert ours[name].equal(torch.stack(wanted)), name
+    table = ours["fine.bias.table"]
+    assert table[1, 1, 1:].equal(theirs["fine.bias.table"][0, 0, [2, 0, 4]])
+    assert table.count_nonzero() == 2 * 2 * 3  # The rest is as it started.
+
+
+def test_a_table_may_have_no_background_row_and_another_width_is_not_carried():
+    old = torch.arange(6.0).view(3, 2)
+    values, new = carry_over("detector.by_class", old, torch.zeros(2, 2), DATA, OTHER)
+    assert (values.tolist(), new) == ([[0, 0], [0, 1]], [("classes", "yak")])
+    assert carry_over("detector.by_class", old, torch.zeros(2, 5), DATA, OTHER)[0] is None
+
+
+def test_a_frozen_detector_cannot_learn_a_new_class():
+    with pytest.raises(InputError, match="nothing for 'yak', and its roi_heads is frozen"):
+        old_and_new(narrow_config(DETECTOR), OTHER)
+
+
+def test_scoring_names_what_the_weights_lack_and_refuses_if_that_is_most(tmp_path, caplog):
+    cfg = narrow_config(path="study/baseline.yaml")
+    save_model(tmp_path / "cats.safetensors", make_model(cfg), cfg)
+    cfg.OUTPUT_DIR, cfg.MODEL.WEIGHTS = str(tmp_path / "out"), str(tmp_path / "cats.safetensors")
+    cfg.DATASETS.TEST, cfg.TEST.NUM_PICTURES = (str(tmp_path / "test.jsonl"),), 0
+    theirs = Vocabulary(("cat", "mat"), ("on", "under"))
+
+    def score(*predicates):
+        relations = [(0, 1 + i, predicate) for i, predicate in enumerate(predicates)]
+        graph = SceneGraph.build(theirs, "a", BOXES, [0, 1, 1, 1], relations)
+        write_jsonl(tmp_path / "test.jsonl", [graph], theirs)
+        return engine.evaluate(cfg)
+
+    with pytest.raises(InputError, match=r"cats\.safetensors is for another voc.* 2 of .*'under'"):
+        score(0, 1, 1)
+    assert not (tmp_path / "out").exists()
+    assert score(0, 0, 1)
+    assert "has no name for 1 of the 3 relations" in caplog.text
