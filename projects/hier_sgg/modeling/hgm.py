@@ -75,9 +75,15 @@ class HierarchyGuidedModule(nn.Module):
             return squeezed.sum(0, keepdim=True) / max(len(a), 1) @ a
         chunks = a.split(_chunk_size(a, len(a) * a.shape[2]))
         if not torch.is_grad_enabled():
-            return torch.cat([(squeezed @ chunk).amax(1, keepdim=True) for chunk in chunks])
+            # Small results kept between large products would stop their memory being reused.
+            best = a.new_empty(len(a), 1, a.shape[2])
+            for chunk, out in zip(chunks, best.split(len(chunks[0])), strict=True):
+                torch.amax(squeezed @ chunk, 1, keepdim=True, out=out)
+            return best
         # Only the winning region has a gradient, so the M×M×C1 products need not be kept.
+        winners = a.new_empty(len(a), a.shape[2], dtype=torch.int64)
         with torch.no_grad():
-            winners = torch.cat([(squeezed @ chunk).max(1).indices for chunk in chunks])
+            for chunk, out in zip(chunks, winners.split(len(chunks[0])), strict=True):
+                out.copy_((squeezed @ chunk).max(1).indices)
         best = nn.functional.embedding(winners, squeezed).transpose(1, 2)  # (M, L, C1)
         return (a * best).sum(1, keepdim=True)
