@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+WARM_UP = "import hier_sgg.engine, rich.progress, timm, transformers.models.detr.modeling_detr"
 
 
 async def install_packages(spec: Path, prefix: Path) -> None:
@@ -47,6 +49,9 @@ def build(spec: Path, folder: Path) -> None:
     subprocess.run([prefix / "bin/python", *pip, *editable], check=True)
     # Graphviz lists its plug-ins in a link script, which the installer does not run.
     subprocess.run([prefix / "bin/dot", "-c"], check=True)
+    # Many packages come without bytecode. Where Python may not write it, each start takes seconds.
+    write_bytecode = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    subprocess.run([prefix / "bin/python", "-c", WARM_UP], check=True, env=write_bytecode)
     shutil.rmtree(installer)
 
 
