@@ -36,6 +36,40 @@ def scenes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_hub(tmp_path_factory):
+    """Settings that name a tiny DETR and a tiny ViT with random weights, so nothing downloads."""
+    from tests.modeling.tiny_hub import save_detector, save_vit
+
+    root = tmp_path_factory.mktemp("hub")
+    names = {"NAME": save_detector(root / "detr"), "VIT": save_vit(root / "vit"), "VIT_SIZE": 64}
+    return {f"MODEL.DETR.{key}": value for key, value in names.items()}
+
+
+@pytest.fixture(scope="session")
+def fast_run(scenes, tiny_hub, tmp_path_factory):
+    """The output folder of a short run of configs/small/fast.yaml."""
+    folder = tmp_path_factory.mktemp("fast")
+    settings = tiny_hub | {
+        "DATASETS.TRAIN": scenes["train"],
+        "DATASETS.TEST": scenes["test"],
+        "DATASETS.LAYOUTS": scenes["train"],
+        "INPUT.MIN_SIZE_TRAIN": 128,
+        "INPUT.MIN_SIZE_TEST": 128,
+        "DATALOADER.NUM_WORKERS": 0,
+        "SOLVER.MAX_ITER": 200,
+        "SOLVER.IMS_PER_BATCH": 2,
+        "SOLVER.LAYOUTS_PER_BATCH": 4,
+        "TEST.NUM_PICTURES": 0,
+        "MODEL.DEVICE": "cpu",
+        "MODEL.PRECISION": "float32",
+        "OUTPUT_DIR": folder,
+    }
+    arguments = map(str, chain(*settings.items()))
+    assert main(["train", "--config-file", "small/fast.yaml", *arguments]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
 def trained_run(scenes, tmp_path_factory):
     """The output folder of a short SGDet run of the quickstart."""
     folder = tmp_path_factory.mktemp("run")

@@ -40,9 +40,13 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.DATASETS.VAL = ()
     # Without VAL, this share of TRAIN (at most 1,000 images) is held out in its place.
     cfg.DATASETS.VAL_FRACTION = 0.08
+    # Annotations without photos, which teach relations where their names match the model's.
+    cfg.DATASETS.LAYOUTS = ()
 
+    cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
     cfg.SOLVER.OPTIMIZER = "SGD"  # or "AdamW"
     cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
+    cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For what MODEL.DETR.TUNE trains.
     cfg.SOLVER.BACKBONE_START_ITER = 0  # The backbone's rate is 0 before this iteration.
     cfg.SOLVER.MAX_GRAD_NORM = 10.0  # Over all parameters together; 0 turns clipping off.
 
@@ -77,6 +81,19 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     model.TIMM.OUT_INDICES = (4,)  # timm's feature indices; index i is the feature "stage{i}".
     model.TIMM.IMAGE_SIZE = 0  # For models of one input size, such as ViT; 0 keeps their own.
 
+    # For "build_detr_backbone": objects from a pretrained detector of the DETR family.
+    model.DETR = CfgNode()
+    model.DETR.NAME = "facebook/detr-resnet-50"  # On the Hugging Face hub, or a folder.
+    # What learns the data's classes: "none", the detector's own "decoder", or new "heads".
+    model.DETR.TUNE = "heads"
+    model.DETR.VIT = "vit_small_patch14_dinov2.lvd142m"  # More features for the heads, or "".
+    model.DETR.VIT_SIZE = 336
+    model.DETR.DROPOUT = 0.1
+    model.DETR.ALIASES = []  # [our class, the detector's] where the two have other names.
+    model.DETR.EXTRA_CLASSES = []  # The detector's classes to keep though the data lacks them.
+    model.DETR.DETECTIONS = 48  # The most objects in an image.
+    model.DETR.NMS_THRESH = 0.4  # Within a class.
+
     model.LAYOUT = CfgNode()  # For "build_layout_backbone", which reads boxes instead of pixels.
     model.LAYOUT.CHANNELS = 32
     model.LAYOUT.GRID = 24  # Cells along the longer side. Its feature is "layout".
@@ -103,7 +120,7 @@ def _relation_head_config() -> CfgNode:
     head = CfgNode()
     head.NAME = "RelationHead"  # In ROI_HEADS_REGISTRY.
     head.TASK = "sgdet"
-    head.FRAMEWORK = "FNet"  # Or ISGG, MSDN, GraphRCNN, Motifs, Frequency.
+    head.FRAMEWORK = "FNet"  # Or ISGG, MSDN, GraphRCNN, Motifs, Light, Frequency.
     head.IN_FEATURES = ["stage4"]
     head.POOLER_RESOLUTION = 7
     head.POOLER_SAMPLING_RATIO = 0
@@ -190,6 +207,10 @@ def _relation_head_config() -> CfgNode:
     head.MOTIFS.OBJECT_LAYERS = 1
     head.MOTIFS.EDGE_LAYERS = 1
 
+    head.LIGHT = CfgNode()
+    head.LIGHT.DIM = 64
+    head.LIGHT.PAIRS = 512  # Scored at inference, out of an image's N × (N - 1).
+
     head.FREQUENCY = CfgNode()
     head.FREQUENCY.OVERLAPPING_ONLY = True
     return head
@@ -197,6 +218,16 @@ def _relation_head_config() -> CfgNode:
 
 def reads_pixels(cfg: CfgNode) -> bool:
     return cfg.MODEL.BACKBONE.NAME != "build_layout_backbone"
+
+
+def uses_detr(cfg: CfgNode) -> bool:
+    return cfg.MODEL.BACKBONE.NAME == "build_detr_backbone"
+
+
+def has_detector(cfg: CfgNode) -> bool:
+    """Whether objects reach the relation head with final boxes and classes, not as proposals."""
+    is_sgdet = cfg.MODEL.ROI_RELATION_HEAD.TASK == "sgdet"
+    return is_sgdet and (cfg.MODEL.FROZEN_DETECTOR or uses_detr(cfg))
 
 
 def one_of(key: str, value: Any, choices: Sequence[Any]) -> Any:

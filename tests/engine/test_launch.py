@@ -57,7 +57,8 @@ def test_two_machines_learn_what_one_does(data, tmp_path):
         "SOLVER.OPTIMIZER": "SGD",
         "SOLVER.BASE_LR": 0.02,
         f"{HEAD}.NORM": "SyncBN",
-        f"{HEAD}.FRAMEWORK": "MSDN",  # It does not depend on the order of the sampled objects.
+        f"{HEAD}.SAMPLER.PAIRS": 6,  # Fewer than there are, so they have to be the same ones.
+        f"{HEAD}.LOSS.BALANCE_BACKGROUND": True,
         f"{HEAD}.CUES.DROPOUT": 0,
     }
     runs = two_machines(data, tmp_path, settings=settings)
@@ -66,7 +67,7 @@ def test_two_machines_learn_what_one_does(data, tmp_path):
     both, alone = (torch.load(tmp_path / x / "model_final.pth")["model"] for x in ("0", "alone"))
     early = torch.load(tmp_path / "alone/model_0000005.pth")["model"]
     learned = [name for name in alone if ".running_" not in name and "num_batches" not in name]
-    assert any("fusion" in x and (alone[x] - early[x]).abs().max() > 2e-3 for x in learned)
+    assert any("fusion" in x and (alone[x] - early[x]).abs().max() > 3e-4 for x in learned)
     assert_close({x: both[x] for x in learned}, {x: alone[x] for x in learned})
 
 

@@ -123,3 +123,18 @@ def test_scoring_names_what_the_weights_lack_and_refuses_if_that_is_most(tmp_pat
     assert not (tmp_path / "out").exists()
     assert score(0, 0, 1)
     assert "has no name for 1 of the 3 relations" in caplog.text
+
+
+@pytest.mark.parametrize("tune", ["heads", "decoder"])
+def test_a_tuned_detector_and_the_light_framework_carry_over_too(tune, tiny_hub):
+    cfg = narrow_config(tiny_hub | {"MODEL.DETR.TUNE": tune}, "small/fast.yaml")
+    cfg.MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS = 10_000
+    old, new, _ = old_and_new(cfg, SHUFFLED)
+    features = old.features(make_input())
+    theirs, ours = (x.detector.candidates(features, [(48, 64)])[1] for x in (old, new))
+    assert_close(ours, theirs[..., CLASSES])
+    given = make_input()
+    theirs = old.inference(given, "predcls")["relations"]
+    given["instances"].gt_classes = torch.tensor(CLASSES).argsort()[given["instances"].gt_classes]
+    ours = new.inference(given, "predcls")["relations"]
+    assert_close((ours.pairs, ours.values), (theirs.pairs, theirs.values[:, PREDICATES]))

@@ -5,6 +5,7 @@ object position, predicate index]. The metadata has `thing_classes` and `predica
 Our own records also carry the names, so that a model with another class order reads them rightly.
 """
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from detectron2.structures import BoxMode
 
 from hier_sgg.annotations import STANDARD_NAMES, Dataset, open_dataset
 from hier_sgg.annotations.scenes import SCENE_SETS
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary
 
@@ -103,7 +104,13 @@ def register_standard_datasets() -> None:
 def load_dataset(name: str) -> Dataset:
     """Open a registered name, or a path, which is then registered as its own name."""
     if name not in DatasetCatalog:
-        open_dataset(name)  # So that a mistyped name is refused before it is registered.
+        try:
+            open_dataset(name)  # So that a mistyped name is refused before it is registered.
+        except InputError as error:
+            own = [x for x in DatasetCatalog if x not in (*STANDARD_NAMES, *SCENE_SETS)]
+            if os.path.exists(name) or "Did you mean" in str(error):
+                raise
+            raise InputError(f"{error}{did_you_mean(name, own)}") from None
         register_dataset(name, name)
     records = DatasetCatalog.get(name)
     if isinstance(records, Records):

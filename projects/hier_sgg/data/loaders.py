@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from hier_sgg.annotations import Dataset
 from hier_sgg.errors import InputError
 
 from .catalog import Records
+from .layouts import load_layouts
 from .mapper import SceneGraphMapper
 
 _MAX_UNREADABLE_IN_A_ROW = 20
@@ -24,8 +25,9 @@ _MAX_UNREADABLE_IN_A_ROW = 20
 class _Samples:
     """Maps (position in the run, image index) to the model's input, seeded by that position.
 
-    An unreadable image gives way to another, and is listed under "skipped". If there is none to
-    be found, the error is returned, because a worker's exception would arrive as a traceback.
+    It has a "seed" for the model's own sampling. An unreadable image gives way to another, and is
+    listed under "skipped". If there is none to be found, the error is returned, because a worker's
+    exception would arrive as a traceback.
     """
 
     def __init__(self, dataset: Dataset, mapper: SceneGraphMapper, seed: int) -> None:
@@ -39,7 +41,7 @@ class _Samples:
         for _ in range(_MAX_UNREADABLE_IN_A_ROW):
             record = self.records[index]
             if (inputs := self.mapper(record)) is not None:
-                return inputs | {"skipped": skipped}
+                return inputs | {"skipped": skipped, "seed": int(rng.integers(2**32))}
             skipped.append(record["file_name"])
             index = int(rng.integers(len(self.records)))
         return InputError(f"{len(skipped)} training images in a row are unreadable: {skipped[0]}…")
@@ -52,25 +54,38 @@ def _workers(cfg: CfgNode) -> int:
 def build_train_loader(
     cfg: CfgNode, dataset: Dataset, start_iter: int = 0
 ) -> Iterator[list[dict[str, Any]]]:
-    """This rank's batches from `start_iter` on, as an unbroken run would have had them."""
-    ranks, batch_size = comm.get_world_size(), cfg.SOLVER.IMS_PER_BATCH
-    if batch_size < 1 or batch_size % ranks:
-        raise InputError(f"SOLVER.IMS_PER_BATCH must be a multiple of the {ranks} processes")
+    """This rank's batches from `start_iter` on, as an unbroken run would have had them.
+
+    In each, any images of DATASETS.LAYOUTS follow the photos, and have no "image".
+    """
     if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
         dataset = dataset.subset(dataset.counts()[:, 0] > 0)
-    keys = zip(count(comm.get_rank(), ranks), TrainingSampler(len(dataset), seed=cfg.SEED))
-    samples: Any = _Samples(dataset, SceneGraphMapper(cfg, True), cfg.SEED)
-    for batch in DataLoader(
-        samples,
-        batch_size // ranks,
-        sampler=islice(keys, start_iter * batch_size // ranks, None),
-        num_workers=_workers(cfg),
-        collate_fn=list,
-    ):
+    photos = _Samples(dataset, SceneGraphMapper(cfg, True), cfg.SEED)
+    streams = [_batches(cfg, photos, "IMS_PER_BATCH", start_iter)]
+    if cfg.DATASETS.LAYOUTS:
+        mapper = SceneGraphMapper(cfg, True, pixels=False)
+        layouts = _Samples(load_layouts(cfg.DATASETS.LAYOUTS, mapper.vocabulary), mapper, cfg.SEED)
+        streams.append(_batches(cfg, layouts, "LAYOUTS_PER_BATCH", start_iter))
+    for parts in zip(*streams, strict=True):
+        batch = list(chain(*parts))
         for inputs in batch:
             if isinstance(inputs, InputError):
                 raise inputs
         yield batch
+
+
+def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> DataLoader:
+    ranks, size = comm.get_world_size(), cfg.SOLVER[size_key]
+    if size < 1 or size % ranks:
+        raise InputError(f"SOLVER.{size_key} must be a multiple of the {ranks} processes")
+    keys = zip(count(comm.get_rank(), ranks), TrainingSampler(len(samples.records), seed=cfg.SEED))
+    return DataLoader(
+        samples,
+        size // ranks,
+        sampler=islice(keys, start_iter * size // ranks, None),
+        num_workers=_workers(cfg),
+        collate_fn=list,
+    )
 
 
 def build_test_loader(cfg: CfgNode, dataset: Dataset) -> DataLoader:

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 class SceneGraphMapper:
     """Reads, augments and labels one image. The result holds:
 
-        "image": (3, H, W) uint8.
+        "image": (3, H, W) uint8, unless there is a `canvas`.
         "height", "width": the original size, which outputs are scaled to.
         "instances": gt_boxes in the pixels of "image", and gt_classes. Outside training every
             box stays, in order, and a class that the model does not know is C.
@@ -41,7 +41,7 @@ class SceneGraphMapper:
         vocabulary: the model's.
         augmentations: geometric ones move the boxes too. A horizontal flip swaps left and right
             predicates, and is not applied to an image with one that has no counterpart.
-        canvas: for a model that reads no pixels, the longer side of the blank image that stands
+        canvas: where no pixels are read, the longer side of the blank image that stands
             in for the photo. Where the photo's size is not known, it ends where the boxes do.
     """
 
@@ -61,11 +61,14 @@ class SceneGraphMapper:
         self.mirrored = mirrored_predicates(vocabulary.predicates)
 
     @classmethod
-    def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
+    def from_config(
+        cls, cfg: CfgNode, is_train: bool = True, pixels: bool = True
+    ) -> dict[str, Any]:
+        pixels = pixels and reads_pixels(cfg)
         # Upside down, "on" would be false and nothing would be true in its place.
         one_of("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, ("horizontal", "none"))
         augmentations = build_augmentation(cfg, is_train)
-        if not reads_pixels(cfg):
+        if not pixels:
             augmentations = augmentations[1:]  # The canvas has its size already.
         if is_train and cfg.INPUT.CROP.ENABLED:
             augmentations.insert(0, T.RandomCrop(cfg.INPUT.CROP.TYPE, cfg.INPUT.CROP.SIZE))
@@ -74,7 +77,7 @@ class SceneGraphMapper:
             "vocabulary": vocabulary_of(cfg),
             "augmentations": augmentations,
             "image_format": cfg.INPUT.FORMAT,
-            "canvas": None if reads_pixels(cfg) else LAYOUT_STRIDE * cfg.MODEL.LAYOUT.GRID,
+            "canvas": None if pixels else LAYOUT_STRIDE * cfg.MODEL.LAYOUT.GRID,
         }
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
@@ -101,10 +104,8 @@ class SceneGraphMapper:
         boxes = graph.boxes.clip(0, [width, height, width, height])
         if self.canvas:
             size = np.ceil(np.array([width, height]) * self.canvas / max(width, height)).astype(int)
-            image, boxes = (
-                np.zeros((*size[::-1], 3), np.uint8),
-                boxes * np.tile(size / (width, height), 2),
-            )
+            image = np.broadcast_to(np.uint8(0), (*size[::-1], 3))
+            boxes = boxes * np.tile(size / (width, height), 2)
         boxes = boxes.astype(np.float32)
         inputs = T.AugInput(image, boxes=boxes)
         transforms = self.augmentations(inputs)
@@ -121,12 +122,9 @@ class SceneGraphMapper:
             gt_classes=torch.from_numpy(graph.labels),
         )
         instances.gt_boxes.clip(instances.image_size)
-        result = {
-            "image": torch.from_numpy(pixels.transpose(2, 0, 1).copy()),
-            "height": height,
-            "width": width,
-            "instances": instances,
-        }
+        result = {"height": height, "width": width, "instances": instances}
+        if not self.canvas:
+            result["image"] = torch.from_numpy(pixels.transpose(2, 0, 1).copy())
         if self.is_train:
             keep = instances.gt_boxes.nonempty(threshold=1e-5)
             relations = Relations(torch.tensor(graph.pairs), torch.tensor(graph.predicates))

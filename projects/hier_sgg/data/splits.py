@@ -71,6 +71,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
             logger.warning(f"{shared} of the {len(test)} images of {name} are also trained on")
     train, settings = splits.train, cfg.MODEL.HIERARCHY
     objects, predicates = train.vocabulary.objects, train.vocabulary.predicates
+    objects = tuple(dict.fromkeys([*objects, *cfg.MODEL.DETR.EXTRA_CLASSES]))
     annotated = train.triplets()[:, 2]
     if not len(annotated):
         raise InputError(f"DATASETS.TRAIN ({', '.join(cfg.DATASETS.TRAIN)}) has no relations")

@@ -6,6 +6,7 @@ from detectron2.evaluation import inference_context
 from detectron2.utils import comm
 
 from hier_sgg.annotations import Dataset
+from hier_sgg.config import has_detector
 from hier_sgg.data import build_test_loader, hierarchy_of, vocabulary_of
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.hierarchy.answers import ScoredPairs
@@ -19,7 +20,7 @@ def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset)
     dataset, vocabulary = dataset.subset(dataset.counts()[:, 1] > 0), vocabulary_of(cfg)
     _, to_predicate = dataset.vocabulary.indices_in(vocabulary)
     # A model that finds the classes itself is judged with the classes that it finds.
-    task = "predcls" if model.task == "predcls" or model.roi_heads is not None else "sgcls"
+    task = "predcls" if model.task == "predcls" or has_detector(cfg) else "sgcls"
     tables = [np.zeros((2, 0, len(vocabulary.predicates)), np.float32)]
     with inference_context(model):
         for (inputs,) in build_test_loader(cfg, dataset) if len(dataset) else ():

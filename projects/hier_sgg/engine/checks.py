@@ -6,7 +6,7 @@ import torch
 from detectron2.config import CfgNode
 from detectron2.modeling import BACKBONE_REGISTRY
 
-from hier_sgg.config import flatten, one_of
+from hier_sgg.config import flatten, has_detector, one_of
 from hier_sgg.data import load_dataset, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.metrics import PROTOCOLS
@@ -23,6 +23,8 @@ _FREE = (
     *("INPUT.MIN_", "INPUT.MAX_", "INPUT.CROP", "INPUT.RANDOM_FLIP", "TEST."),
     *(f"MODEL.{key}" for key in ("WEIGHTS", "DEVICE", "PRECISION", "DATA.", "HIERARCHY.")),
     *(f"MODEL.BACKBONE.{key}" for key in ("FROZEN", "FREEZE_AT", "CACHE_GIB")),
+    *(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH")),
+    "MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS",
     *(f"MODEL.RPN.{key}" for key in ("PRE_NMS", "POST_NMS", "NMS_THRESH")),
     *(f"MODEL.ROI_HEADS.{key}" for key in ("SCORE_THRESH_TEST", "NMS_THRESH_TEST")),
     *(
@@ -40,6 +42,10 @@ def check_training(cfg: CfgNode) -> None:
     for key in ("SOLVER.MAX_ITER", "SOLVER.CHECKPOINT_PERIOD"):
         if settings[key] < 1:
             raise InputError(f"{key} must be 1 or more")
+    if cfg.DATASETS.LAYOUTS and not (
+        has_detector(cfg) or cfg.MODEL.ROI_RELATION_HEAD.TASK == "predcls"
+    ):
+        raise InputError("DATASETS.LAYOUTS needs TASK predcls, or sgdet with a detector")
     schedules = ("WarmupMultiStepLR", "WarmupCosineLR")
     one_of("SOLVER.LR_SCHEDULER_NAME", cfg.SOLVER.LR_SCHEDULER_NAME, schedules)
 

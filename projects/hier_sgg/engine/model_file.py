@@ -49,7 +49,7 @@ def save_model(
     }
     tensors = {name: x.detach().cpu().contiguous() for name, x in model.state_dict().items()}
     data = safetensors.torch.save(tensors, {key: json.dumps(x) for key, x in metadata.items()})
-    with atomic_write(path) as temporary:
+    with atomic_write(path, durable=True) as temporary:
         temporary.write_bytes(data)
 
 

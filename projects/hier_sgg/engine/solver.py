@@ -12,10 +12,11 @@ from hier_sgg.config import one_of
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-    """Detectron2's SGD, or AdamW, with a rate of the backbone's own and clipping by total norm."""
+    """Detectron2's SGD, or AdamW, with rates for the model's parts and clipping by total norm."""
     solver, groups = cfg.SOLVER, []
+    factors = {"backbone": solver.BACKBONE_LR_FACTOR, "detector": solver.DETECTOR_LR_FACTOR}
     for name, part in model.named_children():
-        rate = solver.BASE_LR * (solver.BACKBONE_LR_FACTOR if name == "backbone" else 1)
+        rate = solver.BASE_LR * factors.get(name, 1)
         groups += get_default_optimizer_params(
             part,
             base_lr=rate,

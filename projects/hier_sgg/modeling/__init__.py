@@ -13,6 +13,7 @@ channels last, so that a 1×1 convolution is a linear layer. Boxes are continuou
 """
 
 from .backbone import TimmBackbone
+from .detr import DetrBackbone
 from .frameworks import FRAMEWORK_REGISTRY, Branch, Framework, ObjectPredictor, Outputs, Reasoning
 from .hgm import HierarchyGuidedModule
 from .meta_arch import SceneGraphRCNN
@@ -22,6 +23,7 @@ from .relation_head import RelationHead
 __all__ = [
     "FRAMEWORK_REGISTRY",
     "Branch",
+    "DetrBackbone",
     "Framework",
     "HierarchyGuidedModule",
     "ObjectPredictor",

@@ -79,13 +79,14 @@ class Decoder(nn.Module):
                 if bounds[done] < score_floor(candidates, self.early_stop):
                     break
             batch = slice(done, done + max(step, done))
-            logits, count = score_pairs(rows[batch]), len(self.counts)
-            probabilities = (logits[:, :count] if self.given_related else logits).softmax(1)[
-                :, :count
-            ]
-            scores[batch] = adjust_for_prior(probabilities, self.counts, self.logit_adjustment)
+            scores[batch] = self.probabilities(score_pairs(rows[batch]))
             done = batch.stop
         return instances, Relations(pairs, scores)[:done]
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """(P, K) of (P, K + 1) logits."""
+        shares = logits[:, :-1].softmax(1) if self.given_related else logits.softmax(1)[:, :-1]
+        return adjust_for_prior(shares, self.counts, self.logit_adjustment)
 
     def _decode_objects(
         self, objects: Objects, reasoning: Reasoning, original_size: tuple[int, int]

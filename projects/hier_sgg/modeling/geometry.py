@@ -30,6 +30,13 @@ def intersections(a: Tensor, b: Tensor) -> Tensor:
     return width.clamp_(min=0) * height.clamp_(min=0)
 
 
+def pairwise_ious(a: Tensor, b: Tensor) -> Tensor:
+    """(..., n, m) of (..., n, 4) and (..., m, 4) boxes."""
+    a, b = a[..., :, None, :], b[..., None, :, :]
+    shared = intersections(a, b)
+    return shared / (areas(a) + areas(b) - shared).clamp(min=1e-12)
+
+
 def box_features(boxes: Tensor, image_sizes: Tensor) -> Tensor:
     """(N, 6): the corners and the area as shares of the (N, 2) image size, and height / width."""
     size = sizes(boxes)

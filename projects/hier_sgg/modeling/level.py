@@ -23,7 +23,7 @@ def parent_first(logits: Tensor, parents: Tensor) -> Tensor:
     """
     own, above = logits[:, : len(parents)], logits[:, len(parents) :]
     index, zeros = parents.expand_as(own), torch.zeros_like(above)
-    own = own - zeros.scatter_reduce(1, index, own.detach(), "amax", include_self=False)[:, parents]
+    own = own - (zeros - torch.inf).scatter_reduce(1, index, own.detach(), "amax")[:, parents]
     among_siblings = own - zeros.scatter_add(1, index, own.exp()).gather(1, index).log()
     return torch.cat([above.gather(1, index) + among_siblings, above[:, -1:]], 1)
 

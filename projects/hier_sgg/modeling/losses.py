@@ -10,10 +10,14 @@ from torch import Tensor, nn
 
 def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
     """`total` / `count`, such that its mean over ranks is the mean over the whole batch."""
-    share = torch.as_tensor(count, dtype=torch.float32, device=total.device) / comm.get_world_size()
+    count = _over_ranks(torch.as_tensor(count, dtype=torch.float32, device=total.device))
+    return total / (count / comm.get_world_size()).clamp(min=1e-6)
+
+
+def _over_ranks(counts: Tensor) -> Tensor:
     if comm.get_world_size() > 1:
-        dist.all_reduce(share)
-    return total / share.clamp(min=1e-6)
+        dist.all_reduce(counts := counts.clone())
+    return counts
 
 
 class WeightedCrossEntropy(nn.Module):
@@ -40,7 +44,8 @@ class WeightedCrossEntropy(nn.Module):
         """`targets` are distributions, of the same (rows, classes + 1) shape as `logits`."""
         background = targets.new_ones(1)
         if self.balance_background:
-            rows = targets[:, -1].sum(0, keepdim=True)
-            background = (len(targets) - rows).clamp(min=1) / rows.clamp(min=1)
+            shares = torch.stack([1 - targets[:, -1], targets[:, -1]])
+            related, unrelated = _over_ranks(shares.sum(1, keepdim=True)).clamp(min=1)
+            background = related / unrelated
         weighted = targets * torch.cat([self.weights, background])
         return global_mean(-(weighted * logits.log_softmax(1)).sum(), weighted.sum())

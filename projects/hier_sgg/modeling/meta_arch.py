@@ -1,6 +1,7 @@
 """The whole model: a backbone, a source of objects, and the relation head."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,12 +19,13 @@ from detectron2.modeling import (
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor, nn
 
-from hier_sgg.config import one_of
+from hier_sgg.config import one_of, uses_detr
 from hier_sgg.data import Relations, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.metrics import TASKS
 from hier_sgg.structures import SceneGraph
 
+from .detr import Detector, DetrBackbone, build_detector
 from .feature_cache import FeatureCache, Features, digest
 from .layout import LayoutBackbone
 from .objects import Objects
@@ -44,8 +46,9 @@ class SceneGraphRCNN(nn.Module):
     whose weights therefore load as they are.
 
     Args:
-        proposal_generator: for SGDet.
+        proposal_generator: for SGDet, unless there is a `detector`.
         roi_heads: Faster R-CNN's second stage, if the objects are to come from it.
+        detector: finds the objects in a pretrained detector's features.
         relation_head: None for a model that only detects.
         rpn_nms: the RPN's NMS threshold while it is trained, and at inference.
         frozen: the parts that are not trained.
@@ -67,6 +70,7 @@ class SceneGraphRCNN(nn.Module):
         num_predicates: int,
         pixel_mean: Sequence[float],
         pixel_std: Sequence[float],
+        detector: Detector | None = None,
         precision: str = "auto",
         rpn_nms: tuple[float, float] = (0.7, 0.7),
         frozen: Sequence[str] = (),
@@ -77,6 +81,7 @@ class SceneGraphRCNN(nn.Module):
         self.precision = one_of("PRECISION", precision, ("auto", "float32", "bfloat16"))
         self.backbone = backbone.to(memory_format=torch.channels_last)
         self.proposal_generator, self.roi_heads = proposal_generator, roi_heads
+        self.detector = detector
         self.relation_head, self.num_predicates = relation_head, num_predicates
         self.register_buffer("pixel_mean", torch.tensor(pixel_mean).view(-1, 1, 1), False)
         self.register_buffer("pixel_std", torch.tensor(pixel_std).view(-1, 1, 1), False)
@@ -95,20 +100,21 @@ class SceneGraphRCNN(nn.Module):
         if not model.RELATION_ON and (task != "sgdet" or model.FROZEN_DETECTOR):
             raise InputError("without RELATION_ON, TASK must be sgdet and FROZEN_DETECTOR off")
         backbone = build_backbone(cfg)
-        shape, detects = backbone.output_shape(), task == "sgdet"
+        shape, detects = backbone.output_shape(), task == "sgdet" and not uses_detr(cfg)
         if detects and not set(model.RPN.IN_FEATURES) <= set(shape):
             raise InputError(f"RPN.IN_FEATURES is not among the backbone's {list(shape)}")
         two_stage = detects and (model.FROZEN_DETECTOR or not model.RELATION_ON)
         build_head = ROI_HEADS_REGISTRY.get(model.ROI_RELATION_HEAD.NAME)
-        frozen = ["backbone"] * model.BACKBONE.FROZEN
+        frozen = ["backbone"] * (model.BACKBONE.FROZEN or uses_detr(cfg))
         if model.FROZEN_DETECTOR:
-            frozen = ["backbone", "proposal_generator", "roi_heads"]
+            frozen = ["backbone", "proposal_generator", "roi_heads", "detector"]
         repeats = len(set(cfg.INPUT.MIN_SIZE_TRAIN)) == 1 and not cfg.INPUT.CROP.ENABLED
         return {
             "task": task,
             "backbone": backbone,
             "proposal_generator": build_proposal_generator(cfg, shape) if detects else None,
             "roi_heads": build_roi_heads(cfg, shape) if two_stage else None,
+            "detector": build_detector(cfg, backbone) if task == "sgdet" and not detects else None,
             "relation_head": build_head(cfg, shape) if model.RELATION_ON else None,
             "num_predicates": num_predicates,
             "pixel_mean": getattr(backbone, "pixel_mean", model.PIXEL_MEAN),
@@ -146,31 +152,42 @@ class SceneGraphRCNN(nn.Module):
             return self._losses(batched_inputs)
 
     def _losses(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
-        pixels = [inputs["image"] for inputs in batched_inputs]
+        """Inputs without an "image" come last. They are layouts, whose objects are given."""
         truth = [inputs["instances"].to(self.device) for inputs in batched_inputs]
-        compute = self._frozen_features if "backbone" in self.frozen else self._features
-        features = compute(batched_inputs)
-        if self.task == "sgdet":
-            found, losses = self._detect(pixels, features, truth)
-        else:
-            found, losses = truth, {}
-        if self.relation_head is not None:
-            objects = [self._as_objects(image, self.task) for image in found]
-            relations = [inputs["relations"].to(self.device) for inputs in batched_inputs]
-            losses |= self.relation_head(features, objects, truth, relations)
-        return losses
+        reads_boxes = isinstance(self.backbone, LayoutBackbone)
+        seen = [inputs for inputs in batched_inputs if reads_boxes or "image" in inputs]
+        features = (self._frozen_features if "backbone" in self.frozen else self._features)(seen)
+        found, layouts = truth[: len(seen)], truth[len(seen) :]
+        found, losses = self._detect(seen, features, found) if self.task == "sgdet" else (found, {})
+        if self.relation_head is None:
+            return losses
+        objects = [self._as_objects(image, self.task) for image in found]
+        objects += [self._as_objects(image, "predcls") for image in layouts]
+        objects = [
+            replace(image, seed=inputs.get("seed"))
+            for image, inputs in zip(objects, batched_inputs, strict=True)
+        ]
+        relations = [inputs["relations"].to(self.device) for inputs in batched_inputs]
+        return losses | self.relation_head(features, objects, truth, relations)
+
+    def features(self, inputs: dict[str, Any]) -> Features:
+        """The backbone's maps of one image."""
+        with torch.no_grad(), mixed_precision(self.precision, self.device):
+            return self._features([inputs])
 
     @torch.no_grad()
-    def inference(self, inputs: dict[str, Any], task: str | None = None) -> dict[str, Any]:
+    def inference(
+        self, inputs: dict[str, Any], task: str | None = None, features: Features | None = None
+    ) -> dict[str, Any]:
         """One image's output. Any model can also be run in `task` "predcls" or "sgcls"."""
         if inputs.get("unreadable"):
             return self._without_relations(_no_instances((inputs["height"], inputs["width"])))
-        task, pixels = task or self.task, [inputs["image"]]
-        size = inputs.get("height", pixels[0].shape[1]), inputs.get("width", pixels[0].shape[2])
+        task, features = task or self.task, features or self.features(inputs)
+        seen = _size_of(inputs)
+        size = inputs.get("height", seen[0]), inputs.get("width", seen[1])
         with mixed_precision(self.precision, self.device):
-            features = self._features([inputs])
             if task == "sgdet":
-                (found,), _ = self._detect(pixels, features, None)
+                (found,), _ = self._detect([inputs], features, None)
             else:
                 found = inputs["instances"].to(self.device)
             if self.relation_head is None:
@@ -186,7 +203,7 @@ class SceneGraphRCNN(nn.Module):
         pixels = [inputs["image"] for inputs in batched_inputs]
         images = [(x.to(self.device) - self.pixel_mean) / self.pixel_std for x in pixels]
         batch = ImageList.from_tensors(images, self.backbone.size_divisibility).tensor
-        if min(batch.shape[2:]) < MIN_SIDE:
+        if min(batch.shape[2:]) < MIN_SIDE and not isinstance(self.backbone, DetrBackbone):
             height, width = batch.shape[2:]
             padding = (0, max(MIN_SIDE - width, 0), 0, max(MIN_SIDE - height, 0))
             batch = nn.functional.pad(batch, padding)
@@ -212,12 +229,15 @@ class SceneGraphRCNN(nn.Module):
         }
 
     def _detect(
-        self, pixels: list[Tensor], features: Features, truth: list[Instances] | None
+        self, inputs: list[dict[str, Any]], features: Features, truth: list[Instances] | None
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         """Proposals or detections, and their losses. In bfloat16 their scores would tie."""
+        sizes = list(map(_size_of, inputs))
+        if self.detector is not None:
+            return self.detector(features, sizes, truth)
         rpn: Any = self.proposal_generator
         rpn.nms_thresh = self.rpn_nms[0 if rpn.training else 1]
-        images = ImageList(None, [tuple(image.shape[1:]) for image in pixels])  # Sizes suffice.
+        images = ImageList(None, sizes)  # Sizes suffice.
         with full_precision(self.device):
             features = {name: maps.float() for name, maps in features.items()}
             found, losses = rpn(images, features, truth)
@@ -229,7 +249,7 @@ class SceneGraphRCNN(nn.Module):
     def _as_objects(self, found: Instances, task: str) -> Objects:
         if task != "sgdet":
             return Objects.from_annotations(found, with_labels=task == "predcls")
-        if self.roi_heads is None:
+        if self.roi_heads is None and self.detector is None:
             return Objects.from_proposals(found)
         return Objects.from_detections(found)
 
@@ -237,6 +257,11 @@ class SceneGraphRCNN(nn.Module):
         pairs = torch.zeros(0, 2, dtype=torch.int64)
         relations = Relations(pairs, torch.zeros(0, self.num_predicates))
         return {"instances": instances, "relations": relations}
+
+
+def _size_of(inputs: dict[str, Any]) -> tuple[int, int]:
+    """The height and width that the model sees."""
+    return tuple(inputs["image"].shape[1:]) if "image" in inputs else inputs["instances"].image_size
 
 
 def _no_instances(size: tuple[int, int]) -> Instances:

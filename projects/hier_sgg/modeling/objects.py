@@ -8,6 +8,11 @@ from detectron2.structures import Boxes, Instances, pairwise_iou
 from torch import Tensor
 
 
+def extent_of(size: tuple[int, int]) -> Tensor:
+    """(2,) width and height, of a height and width. They stay variables in an exported graph."""
+    return torch.stack([torch.as_tensor(side) for side in size[::-1]])
+
+
 @dataclass(frozen=True)
 class Objects:
     """One image's objects, from the RPN, a detector or the annotations.
@@ -21,6 +26,7 @@ class Objects:
         gt_index: in training, (N,) the annotated box that each one stands for, or -1.
         gt_labels: in training, (N,) that box's class, or C.
         gt_boxes: in training, (N, 4) that box; arbitrary for background.
+        seed: in training, what this image's samples are drawn from, whichever batch it is in.
     """
 
     image_size: tuple[int, int]
@@ -31,6 +37,19 @@ class Objects:
     gt_index: Tensor | None = None
     gt_labels: Tensor | None = None
     gt_boxes: Tensor | None = None
+    seed: int | None = None
+
+    @property
+    def extent(self) -> Tensor:
+        """(2,) the image's width and height."""
+        return extent_of(self.image_size).to(self.boxes)
+
+    def draw(self, kinds: Tensor, size: int, positive_fraction: float, negative: int) -> Tensor:
+        """At most `size` indices into `kinds`, positives first. A kind of -1 is never drawn."""
+        if self.seed is not None:
+            torch.default_generator.manual_seed(self.seed)
+        drawn = subsample_labels(kinds.cpu(), size, positive_fraction, negative)
+        return torch.cat(drawn).to(kinds.device)
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -75,7 +94,7 @@ class ObjectSampler:
 
     def __call__(self, objects: Objects, truth: Instances) -> Objects:
         if objects.gt_index is not None:  # Given boxes are all foreground.
-            return objects[torch.randperm(len(objects), device=objects.boxes.device)[: self.size]]
+            return objects[objects.draw(objects.gt_index, self.size, 1.0, len(objects))]
         true_boxes, true_labels = truth.gt_boxes.tensor, truth.gt_classes
         boxes, scores, labels = objects.boxes, objects.scores, objects.labels
         if self.append_gt:
@@ -94,7 +113,7 @@ class ObjectSampler:
         index = index.masked_fill(best < high, -1)
         classes = true_labels[index]
         kinds = classes.masked_fill((best >= low) & (best < high), -1)
-        drawn = subsample_labels(kinds, self.size, self.positive_fraction, self.num_classes)
+        drawn = objects.draw(kinds, self.size, self.positive_fraction, self.num_classes)
         matched = replace(
             objects,
             boxes=boxes,
@@ -104,4 +123,4 @@ class ObjectSampler:
             gt_labels=classes,
             gt_boxes=true_boxes[index],
         )
-        return matched[torch.cat(drawn)]
+        return matched[drawn]

@@ -77,8 +77,7 @@ class PairGraph:
     @cached_property
     def image_sizes(self) -> Tensor:
         """(N, 2) the width and height of each object's image."""
-        sizes = [x.boxes.new_tensor(x.image_size[::-1]).expand(len(x), 2) for x in self.objects]
-        return torch.cat(sizes)
+        return torch.cat([image.extent.expand_as(image.boxes[:, :2]) for image in self.objects])
 
     @property
     def knows_labels(self) -> bool:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import torch
-from detectron2.modeling.sampling import subsample_labels
 from torch import Tensor
 
 from hier_sgg.data import Relations
@@ -39,8 +38,8 @@ class PairSampler:
 
     def allowed(self, objects: Objects) -> Tensor:
         """(N, N) bool: the ordered pairs that can be related."""
-        same = torch.eye(len(objects), dtype=torch.bool, device=objects.boxes.device)
-        return ~same | self.self_pairs
+        index = torch.arange(objects.boxes.shape[0], device=objects.boxes.device)
+        return (index[:, None] - index).abs() >= (0 if self.self_pairs else 1)
 
     def targets(self, objects: Objects, num_annotated: int, relations: Relations) -> PairTargets:
         assert objects.gt_index is not None
@@ -67,5 +66,5 @@ class PairSampler:
             matched = objects.gt_index >= 0
             allowed &= matched[:, None] & matched
         kinds = targets.rows.masked_fill(~allowed, -1).flatten()
-        drawn = torch.cat(subsample_labels(kinds, self.size, self.positive_fraction, 0))
+        drawn = objects.draw(kinds, self.size, self.positive_fraction, 0)
         return torch.stack([drawn // len(objects), drawn % len(objects)], 1)

@@ -20,7 +20,7 @@ class SparseROIAlign(ROIAlign):
 
     def forward(self, maps: Tensor, rois: Tensor) -> Tensor:
         """(n, D, side, side) from (B, D, H, W) maps and (n, 5) rows of image index and box."""
-        if not maps.is_cpu or not len(rois):
+        if not maps.is_cpu or torch.jit.is_tracing() or not len(rois):
             return super().forward(maps, rois)
         channels, height, width = maps.shape[1:]
         corners = rois[:, 1:] * self.spatial_scale - 0.5
@@ -87,9 +87,11 @@ class Pooler(nn.Module):
         )
 
     def forward(self, features: dict[str, Tensor], boxes: list[Tensor]) -> Tensor:
-        """`boxes` holds one (n, 4) tensor per image."""
+        """`boxes` holds one (n, 4) tensor per image. Images after the last map pool zeros."""
         with full_precision(boxes[0].device):
             maps = [features[name].float() for name in self.in_features]
-            pooled = self.align(maps, [Boxes(image) for image in boxes])
+            pooled = self.align(maps, [Boxes(image) for image in boxes[: len(maps[0])]])
         pooled = nn.functional.dropout2d(pooled, self.dropout, self.training)
+        if unseen := sum(map(len, boxes[len(maps[0]) :])):
+            pooled = torch.cat([pooled, pooled.new_zeros(unseen, *pooled.shape[1:])])
         return pooled.flatten(2).transpose(1, 2).contiguous()

@@ -12,10 +12,13 @@ def has_native_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def uses_bfloat16(setting: str, device: torch.device) -> bool:
+    return setting == "bfloat16" or (setting == "auto" and has_native_bfloat16(device))
+
+
 def mixed_precision(setting: str, device: torch.device) -> AbstractContextManager:
     """The autocast context for MODEL.PRECISION. One that the caller has opened stays in force."""
-    wanted = setting == "bfloat16" or (setting == "auto" and has_native_bfloat16(device))
-    if wanted and not torch.is_autocast_enabled(device.type):
+    if uses_bfloat16(setting, device) and not torch.is_autocast_enabled(device.type):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
 

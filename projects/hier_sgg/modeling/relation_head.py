@@ -1,7 +1,8 @@
 """The ROI relation head: any framework, with the fine and coarse branches around it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from detectron2.structures import Instances
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hier_sgg.config import has_detector
 from hier_sgg.data import Relations, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
@@ -74,7 +76,7 @@ class RelationHead(nn.Module):
         framework = build_framework(cfg, pooler.pixels * pooler.channels)
         region_shape = (pooler.pixels, head.CHANNELS if head.REGION_CONVS else pooler.channels)
         weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
-        context, detected = None, head.TASK == "sgdet" and cfg.MODEL.FROZEN_DETECTOR
+        context, detected = None, has_detector(cfg)
         if head.CONTEXT.KIND != "none":
             context = CategoryContext(
                 head.CONTEXT.KIND,
@@ -195,14 +197,16 @@ class RelationHead(nn.Module):
         """One image's objects, scaled to the original height and width, and its scored pairs."""
         if len(objects) > MAX_OBJECTS:
             raise InputError(f"{len(objects)} objects are over the limit of {MAX_OBJECTS} an image")
+        return self.decoder(objects, *self.reason(features, objects), original_size)
+
+    def reason(
+        self, features: dict[str, Tensor], objects: Objects
+    ) -> tuple[Reasoning, Tensor, Callable[[Tensor], Tensor]]:
+        """One image's reasoning, its (P, 2) pairs, and a function from their rows to logits."""
         graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
         fine = self.fine.branch(encoded, fine_maps, graph)
         labels = graph.labels_from(fine.object_logits, training=False)
-
-        def score_pairs(rows: Tensor) -> Tensor:
-            return self.fine.logits(fine, graph, labels, rows)
-
-        return self.decoder(objects, fine, graph.pairs, score_pairs, original_size)
+        return fine, graph.pairs, partial(self.fine.logits, fine, graph, labels)
 
     def _encode(
         self,

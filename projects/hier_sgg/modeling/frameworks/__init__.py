@@ -13,6 +13,7 @@ from .fnet import FNet
 from .frequency import Frequency
 from .graph_rcnn import GraphRCNN
 from .isgg import ISGG
+from .light import Light
 from .motifs import Motifs
 from .msdn import MSDN
 
@@ -25,6 +26,7 @@ __all__ = [
     "Framework",
     "Frequency",
     "GraphRCNN",
+    "Light",
     "Motifs",
     "ObjectPredictor",
     "Outputs",

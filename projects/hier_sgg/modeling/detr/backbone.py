@@ -1,0 +1,193 @@
+"""The frozen part of a pretrained detector, as a backbone whose output can be cached."""
+
+import zlib
+from itertools import pairwise
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import box_convert
+
+from hier_sgg.errors import InputError
+
+from ..precision import full_precision, uses_bfloat16
+from .hub import load_detector, load_vit
+
+STRIDE = 32
+
+
+class DetrBackbone(Backbone):
+    """Takes one RGB image in 0 to 1. Its outputs are:
+
+        "detr": (1, D, H / 32, W / 32), the map that the detector's decoder reads.
+        "found": (1, 4 + L, Q, 1), for each query its box as shares of the image, [x1, y1, x2, y2],
+            and its probability for each of the detector's L own classes.
+        "vit": (1, D', S, S), a vision transformer's view of the whole image, if there is one.
+
+    The weights stay where they came from. `state_dict` holds only their checksum, so a model
+    trained on them refuses to run on others.
+
+    Args:
+        name: a DETR-family detector: a name on the Hugging Face hub, or a folder.
+        vit, vit_size: a timm name or "", and the side of the square that it sees the image in.
+        dtype: of the weights that autocast would otherwise convert for every image.
+    """
+
+    pixel_mean, pixel_std = (0.0,) * 3, (255.0,) * 3
+    checksum: Tensor
+    hub: Any
+
+    def __init__(
+        self, name: str, vit: str = "", vit_size: int = 336, dtype: torch.dtype = torch.float32
+    ) -> None:
+        super().__init__()
+        self.names = [name, vit] if vit else [name]
+        model, settings = load_detector(name)
+        self.hub = nn.ModuleDict(
+            {"detr": model} | ({"vit": load_vit(vit, vit_size)} if vit else {})
+        )
+        self.register_buffer("checksum", _checksum(self.hub))
+        self.register_state_dict_post_hook(_drop_hub_weights)
+        self.register_load_state_dict_pre_hook(_keep_hub_weights)
+
+        self.is_plain_detr = model.config.model_type == "detr"
+        self.class_names = [name for _, name in sorted(model.config.id2label.items())]
+        self.normalize = Normalize()
+        if settings.get("do_normalize", True):
+            self.normalize = Normalize(settings["image_mean"], settings["image_std"])
+        size = settings.get("size")
+        self.fixed_size = None
+        if isinstance(size, dict) and size.get("height"):
+            self.fixed_size = size["height"], size["width"]
+        self.vit_size, self.vit_channels = vit_size, 2 * self.hub.vit.embed_dim if vit else 0
+        if vit:
+            self.normalize_for_vit = Normalize(
+                *map(self.hub.vit.pretrained_cfg.get, ("mean", "std"))
+            )
+
+        _fold_norms(model.model.backbone)
+        if self.is_plain_detr:
+            for part in (model.model.backbone, model.model.encoder, self.hub.vit if vit else None):
+                _cast_products(part, dtype)
+        self.requires_grad_(False)
+        self._out_features, self._out_feature_strides = ["detr"], {"detr": STRIDE}
+        channels = model.config.d_model
+        if not self.is_plain_detr:
+            channels = self._detect(torch.zeros(1, 3, 320, 320))[0].shape[1]
+        self._out_feature_channels = {"detr": channels}
+
+    def extra_repr(self) -> str:
+        return f"vit_size={self.vit_size}"
+
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        features, logits, boxes = self._detect(image)
+        if not self.is_plain_detr or self.hub.detr.config.dilation:
+            size = [(side + STRIDE - 1) // STRIDE for side in image.shape[2:]]
+            features = F.interpolate(features, size, mode="bilinear")
+        has_background = int(logits.shape[2]) > len(self.class_names)
+        scores = logits.softmax(2)[:, :, :-1] if has_background else logits.sigmoid()
+        found = torch.cat([box_convert(boxes, "cxcywh", "xyxy"), scores], 2)
+        outputs = {"detr": features, "found": found.transpose(1, 2)[..., None]}
+        if self.vit_channels:
+            square = self.normalize_for_vit(_stretch(image, (self.vit_size, self.vit_size)))
+            depth = len(self.hub.vit.blocks)  # The last block knows what, an earlier one where.
+            maps = self.hub.vit.forward_intermediates(
+                square, indices=[(depth - 1) * 3 // 4, depth - 1], intermediates_only=True
+            )
+            outputs["vit"] = torch.cat([_standardize(x) for x in maps], 1).to(features.dtype)
+        return outputs
+
+    def _detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The (1, D, h, w) map, (1, Q, classes) logits and (1, Q, 4) centres and sizes."""
+        model, maps = self.hub.detr, []
+        pixels = self.normalize(_stretch(image, self.fixed_size) if self.fixed_size else image)
+        with model.model.backbone.register_forward_hook(lambda *call: maps.append(call[2])):
+            if self.is_plain_detr:
+                out = model.model(pixels)
+            else:  # Their boxes pass through every layer, which bfloat16 would round to pixels.
+                with full_precision(image.device):
+                    out = model(pixels)
+        last = maps[0][-1][0]
+        if not self.is_plain_detr:
+            return last, out.logits, out.pred_boxes
+        memory = out.encoder_last_hidden_state.transpose(1, 2).to(last.dtype)
+        with full_precision(image.device):
+            queries = out.last_hidden_state.float()
+            logits, boxes = model.class_labels_classifier(queries), model.bbox_predictor(queries)
+        return memory.reshape(1, -1, *last.shape[2:]), logits, boxes.sigmoid()
+
+
+class Normalize(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (image - self.mean) / self.std
+
+
+def _stretch(image: Tensor, size: tuple[int, int]) -> Tensor:
+    return F.interpolate(image, size, mode="bilinear", antialias=True)
+
+
+def _standardize(maps: Tensor) -> Tensor:
+    return F.layer_norm(maps.permute(0, 2, 3, 1), [int(maps.shape[1])]).permute(0, 3, 1, 2)
+
+
+def _fold_norms(network: nn.Module) -> None:
+    """Merge each frozen BatchNorm into the convolution before it."""
+    for module in list(network.modules()):
+        for (_, conv), (name, norm) in pairwise(list(module.named_children())):
+            if isinstance(conv, nn.Conv2d) and "FrozenBatchNorm" in type(norm).__name__:
+                state = norm.state_dict()
+                conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(
+                    conv.weight,
+                    conv.bias,
+                    state["running_mean"],
+                    state["running_var"],
+                    1e-5,
+                    state["weight"],
+                    state["bias"],
+                )
+                setattr(module, name, nn.Identity())
+
+
+def _cast_products(network: nn.Module | None, dtype: torch.dtype) -> None:
+    for module in network.modules() if network else ():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            module.to(dtype)
+
+
+def _checksum(hub: nn.Module) -> Tensor:
+    """Of every vector of weights. It does not depend on their names or order, or on the size."""
+    vectors = (x.detach().numpy() for x in hub.parameters() if x.ndim == 1)
+    return torch.tensor(sum(map(zlib.crc32, vectors)))
+
+
+def _drop_hub_weights(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: Any) -> None:
+    for name in [name for name in state if name.startswith(f"{prefix}hub.")]:
+        del state[name]
+
+
+def _keep_hub_weights(module: DetrBackbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    if int(state.get(f"{prefix}checksum", module.checksum)) != int(module.checksum):
+        raise InputError(f"the model was trained on other weights of {' or '.join(module.names)}")
+    state.update(module.hub.state_dict(prefix=f"{prefix}hub."))
+
+
+@BACKBONE_REGISTRY.register()
+def build_detr_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> DetrBackbone:
+    if cfg.INPUT.FORMAT != "RGB":
+        raise InputError(f"a pretrained detector takes INPUT.FORMAT RGB, not {cfg.INPUT.FORMAT}")
+    model, detr = cfg.MODEL, cfg.MODEL.DETR
+    halved = uses_bfloat16(model.PRECISION, torch.device(model.DEVICE))
+    dtype = torch.bfloat16 if halved else torch.float32
+    return DetrBackbone(detr.NAME, detr.VIT if detr.TUNE else "", detr.VIT_SIZE, dtype)

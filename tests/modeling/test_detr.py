@@ -1,0 +1,164 @@
+"""The pretrained detector, with tiny stand-ins that are loaded as real ones are."""
+
+import itertools
+import json
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+from tests.helpers import (
+    awkward_inputs,
+    backward,
+    make_input,
+    make_model,
+    narrow_config,
+    plain_iou,
+    random_boxes,
+)
+from tests.modeling.test_model import check_trains_and_predicts
+from tests.modeling.tiny_hub import save_detector
+from torch.nn import functional as F
+from torch.testing import assert_close
+from torchvision.ops import box_convert, generalized_box_iou
+
+from hier_sgg import InputError, SceneGraphPredictor
+from hier_sgg.modeling import DetrBackbone
+from hier_sgg.modeling.detr import Detector, hub
+from hier_sgg.modeling.detr.classes import match_classes
+from hier_sgg.modeling.detr.detector import found_in
+from hier_sgg.modeling.detr.grid import pool
+from hier_sgg.modeling.detr.tuned_decoder import set_losses
+
+
+def fast_model(tiny_hub, head=None, **detr):
+    settings = tiny_hub | {"MODEL.DETR": detr}
+    return make_model(narrow_config(settings, "small/fast.yaml", **(head or {})))
+
+
+@pytest.mark.parametrize("family", ["Detr", "ConditionalDetr", "DeformableDetr", "RTDetr"])
+def test_each_family_finds_what_transformers_finds_and_takes_new_heads(family, tmp_path, tiny_hub):
+    name, image = save_detector(tmp_path, family), torch.rand(1, 3, 96, 96)
+    boxes, scores = found_in(DetrBackbone(name)(image))
+    if family != "RTDetr":
+        mean, std = torch.tensor([[0.5, 0.4, 0.3], [0.2, 0.3, 0.25]])[:, :, None, None]
+        image = (image - mean) / std
+    plain = transformers.AutoModelForObjectDetection.from_pretrained(name)(image)
+    wanted = plain.logits.softmax(2)[..., :-1] if family == "Detr" else plain.logits.sigmoid()
+    assert_close(scores, wanted, atol=1e-4, rtol=0)
+    assert_close(boxes, box_convert(plain.pred_boxes, "cxcywh", "xyxy"), atol=1e-4, rtol=0)
+    model, batch = fast_model(tiny_hub, NAME=name), [make_input(size=(70, 130))]
+    assert backward(model, batch)["loss_detection_class"].isfinite()
+    assert model.eval()(batch)[0]["instances"].scores.isfinite().all()
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("tune", ["none", "decoder", "heads"])
+def test_awkward_images_and_layouts(tune, precision, tiny_hub):
+    model = fast_model(tiny_hub | {"MODEL.PRECISION": precision}, TUNE=tune)
+    awkward = list(awkward_inputs().values())
+    check_trains_and_predicts(model, [awkward[:1], [*awkward, make_input(size=(90, 40))]])
+    layout = {key: value for key, value in make_input().items() if key != "image"}
+    assert backward(model, [awkward[0], layout])["loss_predicate"] > 0
+
+
+def test_any_framework_takes_the_detectors_objects(tiny_hub):
+    head = {"FRAMEWORK": "FNet", "REGION_CONVS": 1, "HGFL": True, "FUSION": "hgm"}
+    check_trains_and_predicts(fast_model(tiny_hub, head), [[make_input(), make_input(1, ())]])
+
+
+def test_an_untuned_decoder_is_the_detector_whatever_its_batch(tiny_hub):
+    model = fast_model(tiny_hub, TUNE="decoder").eval()
+    inputs = [make_input(size=(64, 130)), make_input(size=(100, 64), seed=1)]
+    features = model._frozen_features(inputs)
+    boxes, scores, _ = model.detector.tuned(features, [(64, 130), (100, 64)], None)
+    assert_close(boxes, found_in(features)[0], atol=1e-4, rtol=0)
+    # "cat" is the detector's second class, and its odds against background stay.
+    theirs = found_in(features)[1]
+    odds = theirs[..., 1] / (1 - theirs.sum(2))
+    assert_close(scores[..., 0] / (1 - scores.sum(2)), odds, atol=1e-4, rtol=1e-2)
+
+
+def test_the_set_loss_is_that_of_the_cheapest_assignment():
+    torch.manual_seed(0)
+    logits, boxes = torch.randn(1, 4, 3), random_boxes(4, size=0.5)[None] / 3
+    truth, labels = random_boxes(2, 1, 0.5) / 3, torch.tensor([1, 0])
+
+    def box_error(queries):
+        ours, theirs = (box_convert(x, "xyxy", "cxcywh") for x in (boxes[0, queries], truth))
+        overlap = generalized_box_iou(boxes[0, queries], truth).diag()
+        return 5 * (ours - theirs).abs().sum() + 2 * (1 - overlap).sum()
+
+    options = map(list, itertools.permutations(range(4), 2))
+    best = min(options, key=lambda q: box_error(q) - logits[0].softmax(1)[q, labels].sum())
+    wanted = torch.full((4,), 2).index_put((torch.tensor(best),), labels)
+    losses = set_losses(logits, boxes, [(truth, labels)])
+    assert_close(losses["loss_detr_box"], box_error(best) / 2)
+    assert_close(
+        losses["loss_detr_class"], F.cross_entropy(logits[0], wanted, torch.tensor([1, 1, 0.1]))
+    )
+
+
+def test_pooling_averages_each_bin():
+    maps, box = torch.randn(1, 12, 12, 5), torch.tensor([[[2, 3, 8, 12]]]) / 12
+    patch = maps[0, 3:12, 2:8].permute(2, 0, 1)
+    for bins in (1, 3):
+        wanted = F.adaptive_avg_pool2d(patch, bins).permute(1, 2, 0)
+        assert_close(pool(maps, box, bins)[0, 0], wanted)
+
+
+def test_selection_is_greedy_nms_within_each_class():
+    torch.manual_seed(0)
+    boxes, scores = random_boxes(20) / 125, torch.rand(20, 3)
+    kept = []
+    for cell in scores.flatten().argsort(descending=True).tolist():
+        rivals = [other for other in kept if other % 3 == cell % 3]
+        if all(plain_iou(boxes[cell // 3], boxes[other // 3]) <= 0.2 for other in rivals):
+            kept.append(cell)
+    detector = Detector(torch.arange(3), None, learned=[False] * 3, limit=30, nms_thresh=0.2)
+    found, best, labels = detector.select(boxes, scores)
+    kept = torch.tensor(kept[:30])
+    assert kept.tolist() != scores.flatten().topk(30).indices.tolist()
+    assert_close((found, best, labels), (boxes[kept // 3], scores.flatten()[kept], kept % 3))
+
+
+def test_a_class_without_examples_keeps_the_detectors_own_scores(tiny_hub):
+    model = fast_model(tiny_hub, ALIASES=[["hat", "ball"]]).eval()
+    model.detector.learned[2] = False
+    features = model.features(make_input())
+    _, scores, _ = model.detector.candidates(features, [(48, 64)])
+    assert_close(scores[0, :12, 2], found_in(features)[1][0, :, 3])
+    assert not scores[0, :12, :2].any()
+    assert not scores[0, 12:, 2].any()
+
+
+def test_class_names_match_by_form_or_alias():
+    theirs = ["Dog", "bicycle", "ski"]
+    found = match_classes(["bike", "dogs", "skis", "sky"], theirs, {"bike": "bicycle"}, ())
+    assert found.tolist() == [1, 0, 2, -1]
+    with pytest.raises(InputError, match="knows none of the classes sky"):
+        match_classes(["sky"], theirs, {}, ["sky"])
+
+
+def test_a_run_learns_to_detect_and_stores_only_what_it_trained(fast_run):
+    results = json.loads((fast_run / "inference/results.json").read_text())
+    assert results["vg150"]["R@100"] > 3  # From random features on 4 × 4 cells. Untrained, it is 0.
+    stored = load_file(fast_run / "model_final.safetensors")
+    assert [name for name in stored if name.startswith("backbone")] == ["backbone.checksum"]
+
+
+def test_other_pretrained_weights_are_refused(tiny_hub, tmp_path):
+    state = fast_model(tiny_hub).state_dict()
+    fast_model(tiny_hub).load_state_dict(state)
+    other = fast_model(tiny_hub, NAME=save_detector(tmp_path, seed=1))
+    with pytest.raises(InputError, match="trained on other weights"):
+        other.load_state_dict(state)
+
+
+def test_offline_and_without_a_copy_the_message_says_what_to_do(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=r"facebook/detr-resnet-50 .* If this machine is offline"):
+        SceneGraphPredictor()
+    with pytest.raises(InputError, match=r"folder .* has no config.json"):
+        hub.load_detector(str(tmp_path))
