@@ -10,7 +10,7 @@ from hier_sgg import InputError, SceneGraphPredictor
 from hier_sgg.annotations.scenes import VOCABULARY
 from hier_sgg.cli import main
 from hier_sgg.hierarchy import build_hierarchy
-from hier_sgg.structures import read_jsonl
+from hier_sgg.structures import box_iou, read_jsonl
 
 
 @pytest.fixture
@@ -118,3 +118,45 @@ def test_too_many_boxes_cost_only_their_image(predict, images, tmp_path, caplog)
     (graph,) = predict("--boxes", tmp_path / "boxes.jsonl", "--images", images, status=1)
     assert graph.file_name == "0001.png"
     assert "0000.png: 1001 objects are over the limit" in caplog.text
+
+
+def test_batches_equal_single_calls_and_features_follow_the_graph(trained_run, images):
+    predictor, paths = SceneGraphPredictor(trained_run, features=True), sorted(images.iterdir())[:3]
+    for path, graph in zip(paths, predictor.batch(iter(paths)), strict=True):
+        assert graph.to_json() == predictor(path).to_json()
+        assert graph.image.shape[1::-1] == graph.size
+    subjects, _, objects = np.split(graph.relation_features, 3, 1)
+    assert np.array_equal(np.stack([subjects, objects], 1), graph.object_features[graph.pairs])
+    # The same boxes, given, have the same features.
+    given = predictor(path, graph.select_relations(slice(0)))
+    np.testing.assert_allclose(given.object_features, graph.object_features, atol=1e-5)
+    with pytest.raises(InputError, match=r"predictor\.batch"):
+        predictor(paths)
+
+
+def test_a_photo_that_is_decoded_small_keeps_its_own_pixels(trained_run, images, tmp_path):
+    predictor, small = SceneGraphPredictor(trained_run), Image.open(images / "0002.png")
+    small.resize((4096, 4096), Image.Resampling.NEAREST).save(tmp_path / "large.png")
+    found = predictor(tmp_path / "large.png")
+    assert (found.size, found.image.shape) == ((4096, 4096), (1024, 1024, 3))
+    same = predictor(found.image)
+    np.testing.assert_allclose(found.boxes, 4 * same.boxes, atol=1e-2)
+    given = predictor(tmp_path / "large.png", found.select_relations(slice(0)))
+    wanted = predictor(found.image, same.select_relations(slice(0)))
+    assert np.array_equal(given.boxes, found.boxes)
+    np.testing.assert_allclose(given.predicate_scores, wanted.predicate_scores, atol=1e-3)
+
+
+def test_by_default_each_thing_and_each_pair_comes_once(fast_run, images):
+    plain, short = (
+        SceneGraphPredictor(fast_run, top_k=100, min_score=score)(images / "0002.png")
+        for score in (0, 1e-9)
+    )
+
+    def repeats(graph):
+        same_box = np.triu(box_iou(graph.boxes[:, None], graph.boxes[None]) > 0.9, 1).sum()
+        return same_box, len(graph.pairs) - len(set(map(frozenset, graph.pairs.tolist())))
+
+    assert min(repeats(plain)) > 0
+    assert repeats(short) == (0, 0)
+    assert len(short.pairs) > 0

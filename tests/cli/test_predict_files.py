@@ -4,7 +4,6 @@ import json
 import os
 import resource
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,16 +21,16 @@ def model(monkeypatch, tmp_path):
     """Finds the red patch, and says that it is in the picture. Works in `tmp_path`."""
 
     class Predictor:
-        cfg = SimpleNamespace(INPUT=SimpleNamespace(MIN_SIZE_TEST=600))
+        shorter_side = 1000
         needs_boxes, reads_pixels, hierarchy = False, True, build_hierarchy(["in"])
-        model = SimpleNamespace(task="sgdet")
         label, seen, on_call = "patch", [], staticmethod(lambda: None)
 
         def __init__(self, weights, **options):
             Predictor.options = options
 
-        def __call__(self, image, objects=None):
+        def __call__(self, photo, objects=None):
             self.on_call()
+            image = photo.pixels
             self.seen.append((image, objects))
             height, width = image.shape[:2]
             y, x = np.nonzero((image[..., 0] > 128) & (image[..., 2] < 128))
@@ -39,7 +38,7 @@ def model(monkeypatch, tmp_path):
             graph = scene([(self.label, patch), ("picture", whole)], [(0, "in", 1, 0.5)])
             if self.options.get("features"):
                 graph = replace(graph, object_features=np.eye(2), relation_features=np.ones((1, 3)))
-            return replace(graph, width=width, height=height)
+            return graph.resized((width, height), photo.size)
 
     monkeypatch.setattr("hier_sgg.engine.SceneGraphPredictor", Predictor)
     monkeypatch.chdir(tmp_path)
@@ -82,8 +81,8 @@ def test_without_input_the_example_gives_sentences_and_a_viewer(
 
 def test_options_reach_the_predictor_and_features_are_saved(model, tmp_path, capsys):
     photo("in/sub/a.png")
-    run("in", "--features", "--fast", "--device", "cpu", "--no-draw", "--json")
-    assert model.options == {"features": True, "fast": True, "device": "cpu"}
+    run("in", "--features", "--device", "cpu", "--no-draw", "--json")
+    assert model.options == {"features": True, "device": "cpu"}
     report = json.loads(capsys.readouterr().out)
     assert (report["graphs"], report["features"]) == (1, "out/features")
     saved = np.load("out/features/sub/a.png.features.npz")
@@ -98,12 +97,6 @@ def test_a_large_photo_is_decoded_small_and_answered_in_its_own_upright_pixels(m
     assert model.seen[0][0].shape == (1500, 1000, 3)
     assert graph.size == (4000, 6000)
     np.testing.assert_allclose(graph.boxes[0], [2400, 1000, 3600, 3000], atol=4)
-
-    objects = [{"label": "patch", "box": [2400.1, 1000, 3600, 3000]}] * 2
-    (tmp_path / "boxes.jsonl").write_text(json.dumps({"file_name": "big.jpg", "objects": objects}))
-    (graph,) = run("--boxes", "boxes.jsonl", "--no-draw")
-    np.testing.assert_allclose(model.seen[1][1].boxes[0], [600.025, 250, 900, 750])
-    assert np.array_equal(graph.boxes[0], np.float32(objects[0]["box"]))
 
 
 def test_video_gives_a_frame_a_second_and_a_broken_one_is_named(model, tmp_path, caplog):

@@ -33,7 +33,6 @@ class Bench:
     real_photos: Sequence[Path] = ()
     annotations: Sequence[str] = ()
     weights: str | None = None
-    fast: bool = False
     config_file: str | None = None
     settings: Sequence[str] = ()
 

@@ -38,7 +38,7 @@ NEEDS = {  # The head's settings, for the frameworks that refuse those of the ba
 
 
 def start_trainer(bench: Bench, config: str, data: Path | str, settings: dict[str, Any]) -> Trainer:
-    """A trainer on `data`, whose backbone is not downloaded. `--set` has the last word."""
+    """A trainer on `data`, whose timm backbone is not downloaded. `--set` has the last word."""
     defaults = {
         "DATASETS.TRAIN": str(data),
         "DATASETS.VAL": (),

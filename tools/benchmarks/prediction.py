@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hier_sgg.annotations import read_image
 from hier_sgg.engine import SceneGraphPredictor
@@ -15,11 +14,10 @@ from .measure import Cost, Job, command, repeated
 
 
 def predict(bench: Bench) -> Iterator[Job]:
-    options = ["--weights", bench.weights] * bool(bench.weights) + ["--fast"] * bench.fast
-    keywords: dict[str, Any] = {"fast": True} if bench.fast else {}
+    options = ["--weights", bench.weights] * bool(bench.weights)
 
     def call(objects: int | None) -> Cost:
-        predictor = SceneGraphPredictor(bench.weights, **keywords)
+        predictor = SceneGraphPredictor(bench.weights)
         path, given = bench.photos(1) / "0.jpg", None
         if objects:
             given = random_graph(0, objects, predictor.vocabulary, read_image(path).shape[1::-1])

@@ -60,7 +60,6 @@ def main() -> int:
             real_photos=args.photos,
             annotations=args.annotations,
             weights=args.weights,
-            fast=args.fast,
             config_file=args.config_file,
             settings=args.set,
         )
@@ -86,7 +85,6 @@ def _parse_arguments() -> argparse.Namespace:
     add("--photos", type=_photos_in, default=[], metavar="DIR", help="real photos to use")
     add("--annotations", nargs="+", default=[], metavar="PATH", help="for pictures and context")
     add("--weights", metavar="W", help="the model for predict (default: the bundled one)")
-    add("--fast", action="store_true", help="predict with --fast")
     add("--config-file", metavar="FILE", help="the config for models, training and stages")
     add("--set", nargs="+", default=[], metavar="KEY VALUE", help="settings for those, and context")
     args = parser.parse_args()

@@ -3,9 +3,11 @@
 import os
 import struct
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -13,6 +15,7 @@ from PIL import ExifTags, Image
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 
+T = TypeVar("T")
 Size = tuple[int, int]  # Width, height.
 
 MAX_PIXELS = 256_000_000
@@ -106,6 +109,15 @@ def read_photo(path: StrPath, size: Size | None = None, shorter: int | None = No
             image.draft(None, (shorter, shorter))
         turn, rgb = _TURNS.get(orientation), reduce(to_rgb(image), shorter)
         return Photo.of(rgb if turn is None else rgb.transpose(turn), original)
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Each item is made on another thread while the caller has the one before. None is no item."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def reduce(image: Image.Image, shorter: int | None) -> Image.Image:

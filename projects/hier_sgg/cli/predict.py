@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from hier_sgg.annotations import open_dataset
-from hier_sgg.annotations.images import Photo
+from hier_sgg.annotations.images import Photo, read_ahead
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import find_fault
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 EXAMPLE = Path(str(resources.files("hier_sgg") / "pretrained" / "example.jpg"))
-SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
 INTERRUPTED = 130
 
 
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     inputs = "images, videos, or folders of them (default: an example photo)"
     add("inputs", nargs="*", type=Path, metavar="INPUT", help=inputs)
-    add("--weights", metavar="W", help="a .safetensors model, or the folder of its run")
+    add("--weights", metavar="W", help="a .safetensors model or its run (default: the bundled one)")
     output = "the folder for the results (default: %(default)s)"
     add("--output", type=Path, default=Path("output/predict"), metavar="DIR", help=output)
     add("--boxes", type=Path, metavar="FILE", help="JSON Lines that names images and their objects")
@@ -48,7 +47,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-score", type=float, metavar="S", help="lowest score (default: a tenth of the best)")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
     add("--features", action="store_true", default=None, help="also save features, as .npz")
-    add("--fast", action="store_true", default=None, help="give up some accuracy for speed")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     add("--no-draw", action="store_true", help="write no pictures and no viewer")
     add("--json", action="store_true", help="print one JSON object")
@@ -62,13 +60,12 @@ def run(args: argparse.Namespace) -> int:
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
     from hier_sgg.engine import SceneGraphPredictor
 
-    names = "top_k", "min_score", "confidence", "device", "fast", "features"
+    names = "top_k", "min_score", "confidence", "device", "features"
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
     predictor = SceneGraphPredictor(args.weights, **options)
-    if predictor.model.task != "sgdet" and dataset is None:
+    if predictor.needs_boxes and dataset is None:
         raise InputError("this model finds no objects of its own, so it needs --boxes")
-    size = predictor.cfg.INPUT.MIN_SIZE_TEST  # 0 is a model that does not resize.
-    shorter = size and max(size, SHORTER_SIDE)
+    shorter = predictor.shorter_side
     if dataset is None:
         jobs = read_files(files, args.every, shorter)
     else:
@@ -78,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     last, interrupted = None, False
     with Outputs(args.output, predictor.hierarchy, draw=not args.no_draw) as outputs:
         try:
-            graphs = _graphs(predictor, _read_ahead(jobs), len(dataset or files), failed)
+            graphs = _graphs(predictor, read_ahead(jobs), len(dataset or files), failed)
             last = _save(graphs, outputs)
         except KeyboardInterrupt:
             interrupted = True
@@ -105,15 +102,6 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError(f"{predictions} is the --boxes file; choose another --output")
     if not args.no_draw:
         check_viewer_folder(args.output)
-
-
-def _read_ahead(jobs: Iterator[Job]) -> Iterator[Job]:
-    """The next image is decoded while the model has this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, jobs, None)
-        while (job := coming.result()) is not None:
-            coming = reader.submit(next, jobs, None)
-            yield job
 
 
 def _save(graphs: Iterable[tuple[SceneGraph, Photo | None]], outputs: Outputs) -> SceneGraph | None:
@@ -153,18 +141,9 @@ def _graphs(
 
 
 def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
-    """The job's graph, in the pixels of the original however small the photo was decoded."""
     if job.error:
         raise job.error
-    photo, objects = job.photo, job.objects
-    if photo is None or not predictor.reads_pixels:
-        graph = predictor(None, objects)
-    else:
-        decoded = photo.pixels.shape[1], photo.pixels.shape[0]
-        graph = predictor(photo.pixels, objects and objects.resized(photo.size, decoded))
-        graph = graph.resized(decoded, photo.size)
-    if objects is not None:
-        graph = replace(graph, boxes=objects.boxes)  # Without the rounding of two resizings.
+    graph = predictor(job.photo, job.objects)
     if fault := find_fault(graph):
         raise InputError(fault)
     return replace(graph, file_name=job.name, frame=job.frame)

@@ -1,42 +1,51 @@
 """Scene graphs from photos, with a saved model and nothing else."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from detectron2.modeling import build_model
+import torch
 from PIL import Image, ImageOps
 
-from hier_sgg.annotations import read_image
-from hier_sgg.annotations.images import to_rgb
-from hier_sgg.config import reads_pixels
+from hier_sgg.annotations.images import Photo, read_ahead, read_photo, to_rgb
+from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.hierarchy import step_back
 from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
-from hier_sgg.structures import SceneGraph
+from hier_sgg.modeling.feature_cache import Features
+from hier_sgg.modeling.geometry import enclosing
+from hier_sgg.structures import Candidates, SceneGraph
+from hier_sgg.visualization import without_repeats
 
-from .checkpoint import FINAL_MODEL
-from .checks import check_model
-from .model_file import read_model_info
-from .weights import Weights
+from .loading import load_model, read_info
+
+ImageLike = StrPath | np.ndarray | Image.Image | Photo
 
 TOP_K = 20
+SPARE = 10  # This many times `top_k` relations are ranked, as repeats will be taken out.
 SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
 LONE_OBJECT_SCORE = 0.5  # A detected object that is in no relation is kept from this score.
+SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
 
 
 class SceneGraphPredictor:
     """
     Args:
-        weights: a `.safetensors` model, or the folder of the run that wrote it.
+        weights: a `.safetensors` model or the folder of its run; by default, the bundled model.
         top_k: the most relations to return, with one predicate a pair.
         min_score: the lowest triplet score to return; by default, a tenth of the image's best.
+            0 gives the plain ranked list that protocols score, with its repeats.
         confidence: give a predicate only where it is this likely to be right, else its parent
             where that is, and else nothing.
+        features: fill in each graph's `object_features` and `relation_features`.
         device: by default, a GPU if there is one.
+
+    Attributes:
+        shorter_side: what a large photo may be reduced to while it is decoded; 0 for never.
     """
 
     def __init__(
@@ -46,76 +55,127 @@ class SceneGraphPredictor:
         top_k: int = TOP_K,
         min_score: float | None = None,
         confidence: float | None = None,
+        features: bool = False,
         device: str | None = None,
     ) -> None:
-        if weights is None:
-            raise InputError(f"no model is bundled: give the {FINAL_MODEL} of a run as the weights")
         if top_k < 1 or not 0 <= (min_score or 0) <= 1 or not 0 <= (confidence or 0) <= 1:
             raise InputError("top-k must be 1 or more, and min-score and confidence from 0 to 1")
         self.top_k, self.min_score, self.confidence = top_k, min_score, confidence
-        path = Path(weights, FINAL_MODEL) if os.path.isdir(weights) else Path(weights)
-        info = read_model_info(path)
-        self.cfg, self.calibration = info.cfg, info.calibration
-        self.cfg.MODEL.DEVICE = device or self.cfg.MODEL.DEVICE
-        model = self.cfg.MODEL
+        info, self.features = read_info(weights), features
+        cfg = self.cfg = info.cfg
+        cfg.MODEL.DEVICE = device or cfg.MODEL.DEVICE
         # A model that leaves duplicate boxes in, as F-Net's recipe does, counts on triplet NMS.
-        has_duplicates = (
-            model.ROI_RELATION_HEAD.OBJECT_NMS_THRESH >= 1 and not model.FROZEN_DETECTOR
+        has_duplicates = cfg.MODEL.ROI_RELATION_HEAD.OBJECT_NMS_THRESH >= 1 and not has_detector(
+            cfg
         )
         self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
-        own_list = Protocol("fnet", (top_k,), predicates_per_pair=1, nms=self.nms)
-        self.cfg.TEST.update(
-            PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False
-        )
-        self.vocabulary, self.hierarchy = vocabulary_of(self.cfg), hierarchy_of(self.cfg)
-        self.mapper, self.reads_pixels = SceneGraphMapper(self.cfg, False), reads_pixels(self.cfg)
-        check_model(self.cfg)
-        self.model = build_model(self.cfg).eval()
-        Weights.read(str(path)).load_into(self.model, complete=True)
+        self.ranked = top_k if min_score == 0 else SPARE * top_k
+        own_list = Protocol("fnet", (self.ranked,), predicates_per_pair=1, nms=self.nms)
+        cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False)
+        self.vocabulary, self.hierarchy = vocabulary_of(cfg), hierarchy_of(cfg)
+        self.mapper, self.reads_pixels = SceneGraphMapper(cfg, False), reads_pixels(cfg)
+        self.shorter_side = cfg.INPUT.MIN_SIZE_TEST and max(cfg.INPUT.MIN_SIZE_TEST, SHORTER_SIDE)
+        self.model, self.calibration = load_model(cfg), info.calibration
+        if features and self.model.relation_head is None:
+            raise InputError("features come from the relation head, and this model has none")
 
-    def __call__(
-        self, image: StrPath | np.ndarray | Image.Image | None, objects: SceneGraph | None = None
-    ) -> SceneGraph:
+    @property
+    def needs_boxes(self) -> bool:
+        return self.model.task != "sgdet"
+
+    def __call__(self, image: ImageLike | None, objects: SceneGraph | None = None) -> SceneGraph:
         """The image's graph, best relation first, with boxes in the image's own pixels.
 
         Args:
             image: a file, a PIL image, or an (H, W, 3) uint8 RGB array. A layout model reads none.
             objects: a graph whose boxes and classes are used instead of detecting any.
         """
-        if objects is None and self.model.task != "sgdet":
+        return self._predict(*self._read(image, objects))
+
+    def batch(
+        self, images: Iterable[ImageLike | None], objects: Iterable[SceneGraph] | None = None
+    ) -> Iterator[SceneGraph]:
+        """The graphs of any number of images, in order. Each is decoded while the last is run."""
+        if isinstance(images, str | os.PathLike):
+            raise InputError(f"batch takes a list of images, not the one path {images}")
+        jobs = ((x, None) for x in images) if objects is None else zip(images, objects, strict=True)
+        return (self._predict(*read) for read in read_ahead(self._read(*job) for job in jobs))
+
+    def _read(
+        self, image: ImageLike | None, objects: SceneGraph | None
+    ) -> tuple[str, Photo | None, SceneGraph | None]:
+        if objects is None and self.needs_boxes:
             raise InputError(f"this model was trained for {self.model.task}, so it needs boxes")
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else ""
-        given = objects or SceneGraph.build(self.vocabulary, name)
-        inputs = self.mapper.prepare(_pixels(image, given) if self.reads_pixels else None, given)
-        output = self.model.inference(inputs, "sgdet" if objects is None else "predcls")
-        candidates = to_candidates(output, self.vocabulary, given.file_name, objects)
+        name, size = (objects.file_name, objects.size) if objects else (name, None)
+        return name, _photo(image, size, self.shorter_side) if self.reads_pixels else None, objects
 
-        nms = self.nms if objects is None else None
+    def _predict(self, name: str, photo: Photo | None, objects: SceneGraph | None) -> SceneGraph:
+        given, pixels = objects or SceneGraph.build(self.vocabulary, name), None
+        if photo is None:
+            inputs = self.mapper.prepare(None, given)
+        else:
+            pixels = photo.pixels
+            inputs = self.mapper.prepare(pixels, given.resized(photo.size, pixels.shape[1::-1]))
+            inputs["width"], inputs["height"] = photo.size
+        maps = self.model.features(inputs)
+        output = self.model.inference(inputs, "sgdet" if objects is None else "predcls", maps)
+        candidates = to_candidates(output, self.vocabulary, name, objects)
+        graph = self._choose(candidates, detected=objects is None)
+        if self.features:
+            graph = self._with_features(graph, maps, inputs)
+        if objects is None:
+            keep = graph.scores >= LONE_OBJECT_SCORE
+            keep[graph.pairs] = True
+            return replace(graph.select_objects(keep), image=pixels)
+        known = graph if photo else objects  # A canvas's size is not the photo's.
+        graph = replace(graph, width=known.width, height=known.height)
+        return replace(graph, frame=objects.frame, image=pixels)
+
+    def _choose(self, candidates: Candidates, detected: bool) -> SceneGraph:
+        nms = self.nms if detected else None
         if self.confidence is None:
-            graph = rank_triplets(candidates, top_k=self.top_k, nms=nms)
+            graph = rank_triplets(candidates, top_k=self.ranked, nms=nms)
             graph = self.hierarchy.add_parents(graph, candidates)
         else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
             graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
             graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
+        if detected and self.min_score != 0:
+            graph = without_repeats(graph)
         scores, floor = graph.triplet_scores, self.min_score
         if floor is None:
             floor = max(SHARE_OF_BEST * float(scores.max(initial=0)), LOWEST_SCORE)
-        graph = graph.select_relations(np.flatnonzero(scores >= floor)[: self.top_k])
-        if objects is not None:
-            known = graph if self.reads_pixels else objects  # A canvas's size is not the photo's.
-            return replace(graph, frame=objects.frame, width=known.width, height=known.height)
-        keep = graph.scores >= LONE_OBJECT_SCORE
-        keep[graph.pairs] = True
-        return graph.select_objects(keep)
+        return graph.select_relations(np.flatnonzero(scores >= floor)[: self.top_k])
+
+    @torch.no_grad()
+    def _with_features(
+        self, graph: SceneGraph, maps: Features, inputs: dict[str, Any]
+    ) -> SceneGraph:
+        """The maps that the relation head reads, averaged over each box and each pair's box."""
+        seen = graph.resized(
+            (inputs["width"], inputs["height"]), inputs["instances"].image_size[::-1]
+        )
+        boxes = torch.from_numpy(seen.boxes).to(self.model.device)
+        boxes = torch.cat([boxes, enclosing(*boxes[torch.from_numpy(graph.pairs.T)])])
+        assert self.model.relation_head is not None
+        pooled = self.model.relation_head.pooler(maps, [boxes]).mean(1).cpu().numpy()
+        own, shared = np.split(pooled, [len(graph.boxes)])
+        joined = np.concatenate([own[graph.pairs[:, 0]], shared, own[graph.pairs[:, 1]]], 1)
+        return replace(graph, object_features=own, relation_features=joined)
 
 
-def _pixels(image: StrPath | np.ndarray | Image.Image | None, given: SceneGraph) -> np.ndarray:
+def _photo(image: ImageLike | None, size: tuple[int, int] | None, shorter: int) -> Photo:
     if image is None:
         raise InputError("this model needs an image")
+    if isinstance(image, Photo):
+        return image
     if isinstance(image, Image.Image):
-        return np.array(to_rgb(ImageOps.exif_transpose(image)))
+        return Photo.of(to_rgb(ImageOps.exif_transpose(image)))
+    if isinstance(image, str | os.PathLike):
+        return read_photo(image, size, shorter)
     if not isinstance(image, np.ndarray):
-        return read_image(image, given.size)
+        hint = "; for several, call predictor.batch" if isinstance(image, list | tuple) else ""
+        raise InputError(f"expected a path, a PIL image or an array, not {type(image)}{hint}")
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise InputError(f"expected an H×W×3 uint8 RGB array, not {image.shape} {image.dtype}")
-    return image
+    return Photo.of(image)

@@ -106,6 +106,13 @@ def select(
     return Selection(nodes, edges, repeats, left_out, len(distinct) - len(shown))
 
 
+def without_repeats(graph: SceneGraph) -> SceneGraph:
+    """A ranked prediction with each thing once, and only the best relation between two things."""
+    graph = graph.select_objects(_merge_objects(graph) == np.arange(len(graph.labels)))
+    rows = np.arange(len(graph.pairs))
+    return graph.select_relations(first_of_each(rows, list(map(frozenset, graph.pairs.tolist()))))
+
+
 def finite_part(graph: SceneGraph) -> SceneGraph:
     graph = graph.select_objects(np.isfinite(graph.boxes).all(1) & np.isfinite(graph.scores))
     return graph.select_relations(np.isfinite(graph.predicate_scores))

@@ -1,0 +1,24 @@
+"""`hier-sgg export`."""
+
+import argparse
+from pathlib import Path
+
+from hier_sgg.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--output", type=Path, required=True, metavar="FILE.onnx", help="the file to write")
+    add("--weights", metavar="W", help="a .safetensors model or its run (default: the bundled one)")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.output.suffix.lower() != ".onnx" or args.output.is_dir():
+        raise InputError(f"--output must be a file whose name ends in .onnx, not {args.output}")
+
+    import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
+    from hier_sgg.engine.export import export_onnx
+
+    export_onnx(args.output, args.weights)
+    print(f"Model: {args.output}")
+    return 0
