@@ -13,16 +13,12 @@ MODEL:
       - [bag, handbag]
       - [ball, sports ball]
       - [bike, bicycle]
-      - [desk, dining table]
       - [hydrant, fire hydrant]
-      - [luggage, suitcase]
       - [monitor, tv]
       - [phone, cell phone]
-      - [plane, airplane]
       - [plant, potted plant]
       - [sofa, couch]
       - [table, dining table]
-      - [van, car]
   ROI_RELATION_HEAD:
     FRAMEWORK: Light
     IN_FEATURES: [detr]
@@ -30,7 +26,7 @@ MODEL:
     POOLER_SAMPLING_RATIO: 2
     REGION_CONVS: 0
     DROPOUT: 0.3
-    CUES: {LABELS: true, GEOMETRY: true, DROPOUT: 0.2}
+    CUES: {LABELS: true, GEOMETRY: true, DROPOUT: 0.2, UNKNOWN_RATE: 0.05}
     SAMPLER: {OBJECTS: 32, OBJECT_POSITIVE_FRACTION: 1.0, PAIRS: 256, FOREGROUND_PAIRS_ONLY: true}
 SOLVER:
   OPTIMIZER: AdamW

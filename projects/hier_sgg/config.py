@@ -143,6 +143,8 @@ def _relation_head_config() -> CfgNode:
     head.CUES.GEOMETRY = False
     head.CUES.CHANNELS = 256
     head.CUES.DROPOUT = 0.0
+    # The share of training labels that are hidden, so that unknown classes get sensible relations.
+    head.CUES.UNKNOWN_RATE = 0.0
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
     head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.

@@ -122,13 +122,14 @@ def test_selection_is_greedy_nms_within_each_class():
     assert_close((found, best, labels), (boxes[kept // 3], scores.flatten()[kept], kept % 3))
 
 
-def test_a_class_without_examples_keeps_the_detectors_own_scores(tiny_hub):
+def test_a_class_without_examples_is_found_by_the_detector_alone(tiny_hub):
     model = fast_model(tiny_hub, ALIASES=[["hat", "ball"]]).eval()
     model.detector.learned[2] = False
     features = model.features(make_input())
+    features["found"][0, 4 + 3] = 0.99
     _, scores, _ = model.detector.candidates(features, [(48, 64)])
-    assert_close(scores[0, :12, 2], found_in(features)[1][0, :, 3])
-    assert not scores[0, :12, :2].any()
+    assert_close(scores[0, :12, 2], torch.full((12,), 0.6 * 0.99**16))
+    assert scores[0, 12:, :2].all()
     assert not scores[0, 12:, 2].any()
 
 

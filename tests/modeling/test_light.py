@@ -1,7 +1,14 @@
 import pytest
 import torch
 from detectron2.structures import Boxes, Instances
-from tests.helpers import awkward_inputs, make_input, make_model, narrow_config, random_boxes
+from tests.helpers import (
+    awkward_inputs,
+    backward,
+    make_input,
+    make_model,
+    narrow_config,
+    random_boxes,
+)
 from tests.modeling.test_model import check_trains_and_predicts
 from torch.testing import assert_close
 
@@ -41,3 +48,11 @@ def test_pruning_keeps_the_best_ranked_pairs_and_their_scores(monkeypatch):
     assert len(every) == 30 * 29
     assert set(few) == set(sorted(every, key=lambda pair: -ranks[pair])[:20])
     assert_close(few, {pair: every[pair] for pair in few})
+
+
+def test_a_class_that_is_never_trained_on_stays_the_same_as_unknown():
+    model = make_model(narrow_config(TASK="predcls", CUES={"UNKNOWN_RATE": 0.2}, **LIGHT))
+    backward(model, [make_input(2, [(0, 1, 0)])])
+    torch.optim.AdamW(model.parameters()).step()
+    rows = model.relation_head.fine.cues.embedding.weight.any(1)
+    assert rows.tolist() == [True, True, False, False]

@@ -1,15 +1,19 @@
 """Loaders that read the shared store directly, and whose batches depend on the seed alone."""
 
+import io
 import os
+import pickle
 from collections.abc import Iterator
 from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
+import torch
 from detectron2.config import CfgNode
 from detectron2.data import MapDataset
 from detectron2.data.samplers import InferenceSampler, TrainingSampler
 from detectron2.utils import comm
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from hier_sgg.annotations import Dataset
@@ -47,6 +51,18 @@ class _Samples:
         return InputError(f"{len(skipped)} training images in a row are unreadable: {skipped[0]}…")
 
 
+class _ArrayPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        return (torch.from_numpy, (value.numpy(),)) if isinstance(value, Tensor) else NotImplemented
+
+
+def _pack(batch: list[Any]) -> Tensor:
+    """The batch as one tensor. A worker hands over each tensor by a connection of its own."""
+    data = io.BytesIO()
+    _ArrayPickler(data, protocol=5).dump(batch)
+    return torch.frombuffer(data.getbuffer(), dtype=torch.uint8)
+
+
 def _workers(cfg: CfgNode) -> int:
     return min(cfg.DATALOADER.NUM_WORKERS, os.cpu_count() or 1)
 
@@ -74,18 +90,19 @@ def build_train_loader(
         yield batch
 
 
-def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> DataLoader:
+def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> Iterator[list[Any]]:
     ranks, size = comm.get_world_size(), cfg.SOLVER[size_key]
     if size < 1 or size % ranks:
         raise InputError(f"SOLVER.{size_key} must be a multiple of the {ranks} processes")
     keys = zip(count(comm.get_rank(), ranks), TrainingSampler(len(samples.records), seed=cfg.SEED))
-    return DataLoader(
+    loader = DataLoader(
         samples,
         size // ranks,
         sampler=islice(keys, start_iter * size // ranks, None),
         num_workers=_workers(cfg),
-        collate_fn=list,
+        collate_fn=_pack,
     )
+    return (pickle.loads(batch.numpy().data) for batch in loader)
 
 
 def build_test_loader(cfg: CfgNode, dataset: Dataset) -> DataLoader:

@@ -73,6 +73,8 @@ class PairCues(nn.Module):
 
     Args:
         context: the width of `graph.context`, or 0.
+        unknown_rate: how often a label is replaced by "unknown" in training. With that, a class
+            that is never trained on stays the same as "unknown".
     """
 
     def __init__(
@@ -85,14 +87,17 @@ class PairCues(nn.Module):
         context: int = 0,
         channels: int = 256,
         dropout: float = 0.0,
+        unknown_rate: float = 0.0,
     ) -> None:
         super().__init__()
-        self.geometry = geometry
+        self.geometry, self.unknown_rate = geometry, unknown_rate
         width = channels // 4
         self.embedding = None
         if labels:
             # Row C, for a class that the model does not know, stays zero.
             self.embedding = nn.Embedding(num_classes + 1, width, padding_idx=num_classes)
+            if unknown_rate:
+                nn.init.zeros_(self.embedding.weight)
         self.mlp = None
         if inputs := 2 * width * labels + NUM_PAIR_FEATURES * geometry + 2 * context:
             self.dropout = nn.Dropout(dropout)
@@ -112,7 +117,10 @@ class PairCues(nn.Module):
             return 0.0
         inputs = []
         if self.embedding is not None:
-            inputs.append(self.dropout(self.embedding(labels[pairs]).flatten(1)))
+            ends = self.embedding(labels[pairs])
+            if self.training and self.unknown_rate:
+                ends = ends * (torch.rand_like(ends[:, :, :1]) >= self.unknown_rate)
+            inputs.append(self.dropout(ends.flatten(1)))
         if graph.context is not None:
             inputs.append(self.dropout(nn.functional.embedding(pairs, graph.context).flatten(1)))
         if self.geometry:

@@ -110,6 +110,7 @@ class RelationHead(nn.Module):
                     context=0 if context is None else head.CONTEXT.CHANNELS,
                     channels=cues.CHANNELS,
                     dropout=cues.DROPOUT,
+                    unknown_rate=cues.UNKNOWN_RATE,
                 ),
                 WeightedCrossEntropy(counts.tolist(), *weighting),
                 parents=parents,

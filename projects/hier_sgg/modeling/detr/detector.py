@@ -13,6 +13,9 @@ from .classes import as_ours
 
 CANDIDATES = 8  # NMS looks at this many times the objects that may stay.
 LOWEST_SCORE = 0.005
+# Beside tuned scores, the detector's probability p counts as SHARE × p ** POWER: it is sure far
+# more often than a thing is annotated, and only its surest boxes are better than the tuned ones.
+SHARE, POWER = 0.6, 16
 
 Target = tuple[Tensor, Tensor]  # One image's (n, 4) annotated boxes and (n,) classes.
 
@@ -24,9 +27,10 @@ def found_in(features: Features) -> tuple[Tensor, Tensor]:
 
 
 class Detector(nn.Module):
-    """Learned classes come from `tuned`, and the rest from the pretrained detector as it is.
+    """Joins what `tuned` finds with what the pretrained detector is sure of.
 
-    One box may stay under several classes, as the data may call a thing "coat" or "jacket".
+    The latter keeps the classes that the data has few examples of, or none. One box may stay
+    under several classes, as the data may call the same thing "coat" or "jacket".
 
     Args:
         theirs: (C,) each class's index among the pretrained detector's, or -1.
@@ -70,12 +74,12 @@ class Detector(nn.Module):
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """(B, Q, 4) boxes, (B, Q, C) scores and the losses."""
         boxes, scores = found_in(features)
-        scores, losses = as_ours(scores, self.theirs) * ~self.learned, {}
+        scores, losses = as_ours(scores, self.theirs), {}
         if self.tuned is not None:
             targets = list(map(_target, truth)) if truth and self.training else None
             more_boxes, more_scores, losses = self.tuned(features, sizes, targets)
             boxes = torch.cat([boxes, more_boxes.detach()], 1)
-            scores = torch.cat([scores, more_scores.detach() * self.learned], 1)
+            scores = torch.cat([SHARE * scores**POWER, more_scores.detach() * self.learned], 1)
         return boxes.clamp(0, 1), scores, losses
 
     def select(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

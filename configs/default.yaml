@@ -1,0 +1,11 @@
+# The bundled model. tools/make_default_model.py gives it its data; docs/default_model.md has more.
+_BASE_: small/fast.yaml
+MODEL:
+  DETR:
+    EXTRA_CLASSES: # COCO's, where VRD has no name for them.
+      [apple, backpack, banana, baseball bat, baseball glove, bird, book, broccoli, cake, carrot,
+       cow, donut, fork, frisbee, hair drier, hot dog, knife, microwave, orange, parking meter,
+       remote, sandwich, scissors, sheep, spoon, stop sign, teddy bear, tennis racket, toaster,
+       toilet, toothbrush, wine glass, zebra]
+SOLVER: {MAX_ITER: 2400, LAYOUTS_PER_BATCH: 32}
+OUTPUT_DIR: output/default
