@@ -57,6 +57,8 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.TEST.EARLY_STOP = True
     # Score predicates as if every pair were related, for protocols in which the pairs are given.
     cfg.TEST.GIVEN_RELATED = False
+    # For `predict`'s short graph: below which scores an object, and a triplet, is a guess.
+    cfg.TEST.SURE_SCORES = (0.0, 0.0)
 
     model = cfg.MODEL
     model.META_ARCHITECTURE = "SceneGraphRCNN"
@@ -145,6 +147,8 @@ def _relation_head_config() -> CfgNode:
     head.CUES.DROPOUT = 0.0
     # The share of training labels that are hidden, so that unknown classes get sensible relations.
     head.CUES.UNKNOWN_RATE = 0.0
+    # Lists of classes. The rest of a list learn only how they differ from its first.
+    head.CUES.ALIKE = []
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
     head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.

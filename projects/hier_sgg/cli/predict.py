@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--images", metavar="DIR", help="where the images of --boxes are")
     add("--every", type=int, metavar="N", help="use every Nth video frame (default: one a second)")
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
-    add("--min-score", type=float, metavar="S", help="lowest score (default: a tenth of the best)")
+    add("--min-score", type=float, metavar="S", help="lowest score; 0 gives the plain ranked list")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
     add("--features", action="store_true", default=None, help="also save features, as .npz")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")

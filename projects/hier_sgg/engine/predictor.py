@@ -19,7 +19,7 @@ from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.geometry import enclosing
 from hier_sgg.structures import Candidates, SceneGraph
-from hier_sgg.visualization import without_repeats
+from hier_sgg.visualization.short_graph import default_floor, short_graph
 
 from .loading import load_model, read_info
 
@@ -27,7 +27,6 @@ ImageLike = StrPath | np.ndarray | Image.Image | Photo
 
 TOP_K = 20
 SPARE = 10  # This many times `top_k` relations are ranked, as repeats will be taken out.
-SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
 LONE_OBJECT_SCORE = 0.5  # A detected object that is in no relation is kept from this score.
 SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
 
@@ -37,8 +36,8 @@ class SceneGraphPredictor:
     Args:
         weights: a `.safetensors` model or the folder of its run; by default, the bundled model.
         top_k: the most relations to return, with one predicate a pair.
-        min_score: the lowest triplet score to return; by default, a tenth of the image's best.
-            0 gives the plain ranked list that protocols score, with its repeats.
+        min_score: the lowest triplet score to return; by default, one that suits the model
+            and the image. 0 gives the plain ranked list that protocols score, repeats and all.
         confidence: give a predicate only where it is this likely to be right, else its parent
             where that is, and else nothing.
         features: fill in each graph's `object_features` and `relation_features`.
@@ -140,12 +139,13 @@ class SceneGraphPredictor:
         else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
             graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
             graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
-        if detected and self.min_score != 0:
-            graph = without_repeats(graph)
-        scores, floor = graph.triplet_scores, self.min_score
-        if floor is None:
-            floor = max(SHARE_OF_BEST * float(scores.max(initial=0)), LOWEST_SCORE)
-        return graph.select_relations(np.flatnonzero(scores >= floor)[: self.top_k])
+        floor = self.min_score
+        if detected and floor != 0:
+            graph = short_graph(graph, floor, sure=self.cfg.TEST.SURE_SCORES)
+        else:
+            floor = default_floor(graph) if floor is None else floor
+            graph = graph.select_relations(graph.triplet_scores >= floor)
+        return graph.select_relations(slice(self.top_k))
 
     @torch.no_grad()
     def _with_features(

@@ -1,6 +1,6 @@
 """Evidence about a pair from beside the pixels: its two classes and the places of its boxes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -39,6 +39,13 @@ def count_frequencies(graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> T
     return torch.from_numpy(counts)
 
 
+def alike_classes(groups: Sequence[Sequence[str]], vocabulary: Vocabulary) -> Tensor | None:
+    """`PairCues`' `alike` from CUES.ALIKE. Names that the vocabulary lacks are passed over."""
+    index, unknown = vocabulary.object_index, len(vocabulary.objects)
+    first = {name: index.get(group[0], unknown) for group in groups for name in group[1:]}
+    return torch.tensor([first.get(name, unknown) for name in (*index, "")]) if groups else None
+
+
 class FrequencyBias(nn.Module):
     """A table of logits by subject and object class, which starts at log(P + 0.001)."""
 
@@ -75,7 +82,10 @@ class PairCues(nn.Module):
         context: the width of `graph.context`, or 0.
         unknown_rate: how often a label is replaced by "unknown" in training. With that, a class
             that is never trained on stays the same as "unknown".
+        alike: (C + 1,) the class whose embedding is added to each one's own, or C for none.
     """
+
+    alike: Tensor | None
 
     def __init__(
         self,
@@ -88,9 +98,11 @@ class PairCues(nn.Module):
         channels: int = 256,
         dropout: float = 0.0,
         unknown_rate: float = 0.0,
+        alike: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.geometry, self.unknown_rate = geometry, unknown_rate
+        self.register_buffer("alike", alike, persistent=False)
         width = channels // 4
         self.embedding = None
         if labels:
@@ -118,6 +130,8 @@ class PairCues(nn.Module):
         inputs = []
         if self.embedding is not None:
             ends = self.embedding(labels[pairs])
+            if self.alike is not None:
+                ends = ends + self.embedding(self.alike[labels[pairs]])
             if self.training and self.unknown_rate:
                 ends = ends * (torch.rand_like(ends[:, :, :1]) >= self.unknown_rate)
             inputs.append(self.dropout(ends.flatten(1)))

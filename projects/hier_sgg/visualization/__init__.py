@@ -2,7 +2,7 @@
 
 from .colors import Palette
 from .picture import draw_scene_graph, picture_html, picture_path, save_picture
-from .selection import MAX_RELATIONS, Selection, select, without_repeats
+from .selection import MAX_RELATIONS, Selection, select
 from .viewer import Viewer, check_viewer_folder, viewer_pages
 
 __all__ = [
@@ -17,5 +17,4 @@ __all__ = [
     "save_picture",
     "select",
     "viewer_pages",
-    "without_repeats",
 ]

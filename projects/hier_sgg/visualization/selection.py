@@ -70,7 +70,7 @@ def select(
     predicted = is_predicted(graph)
     names, scores = graph.predicate_names, graph.triplet_scores
 
-    owners = _merge_objects(graph)
+    owners = merge_objects(graph)
     pairs = owners[graph.pairs]
     # A predicted relation between two copies of one object says nothing.
     twins = predicted & (pairs[:, 0] == pairs[:, 1]) & (graph.pairs[:, 0] != graph.pairs[:, 1])
@@ -106,13 +106,6 @@ def select(
     return Selection(nodes, edges, repeats, left_out, len(distinct) - len(shown))
 
 
-def without_repeats(graph: SceneGraph) -> SceneGraph:
-    """A ranked prediction with each thing once, and only the best relation between two things."""
-    graph = graph.select_objects(_merge_objects(graph) == np.arange(len(graph.labels)))
-    rows = np.arange(len(graph.pairs))
-    return graph.select_relations(first_of_each(rows, list(map(frozenset, graph.pairs.tolist()))))
-
-
 def finite_part(graph: SceneGraph) -> SceneGraph:
     graph = graph.select_objects(np.isfinite(graph.boxes).all(1) & np.isfinite(graph.scores))
     return graph.select_relations(np.isfinite(graph.predicate_scores))
@@ -127,7 +120,7 @@ def _areas(boxes: np.ndarray) -> np.ndarray:
     return np.prod(np.maximum(boxes[:, 2:] - boxes[:, :2], 0), axis=1, dtype=np.float64)
 
 
-def _merge_objects(graph: SceneGraph) -> np.ndarray:
+def merge_objects(graph: SceneGraph) -> np.ndarray:
     """(N,) the object that stands for each one, or -1 for a doubtful guess at another's class."""
     boxes, scores = graph.boxes, graph.scores
     owners = np.arange(len(boxes))
@@ -140,12 +133,14 @@ def _merge_objects(graph: SceneGraph) -> np.ndarray:
             continue
         pending[best] = False
         iou = box_iou(boxes[best], boxes)
-        inside = iou * (areas + areas[best]) / (1 + iou) > 0.8 * areas
+        shared = iou * (areas + areas[best]) / (1 + iou)
         doubtful = scores < min(CONFIDENT, scores[best])
-        copies = (iou > same_object) | (inside & doubtful)
+        weaker = doubtful | (scores < 0.7 * scores[best])
+        # Much of the smaller box is in the other. A sure thing that is far smaller is its own.
+        nested = (shared > 0.5 * np.minimum(areas, areas[best])) & (doubtful | (iou > 0.25))
         same_class = graph.labels == graph.labels[best]
-        copies &= pending & same_class
-        rivals = pending & ~same_class & doubtful & (iou > 0.7)
+        copies = pending & same_class & ((iou > same_object) | (nested & weaker))
+        rivals = pending & ~same_class & ((doubtful & (iou > 0.7)) | (weaker & (iou > 0.85)))
         owners[copies], owners[rivals] = best, -1
         pending &= ~(copies | rivals)
     return owners

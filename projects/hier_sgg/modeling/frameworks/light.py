@@ -37,6 +37,7 @@ class PairRanker(nn.Module):
     def __init__(self, num_classes: int, dim: int = 32) -> None:
         super().__init__()
         self.embedding = nn.Embedding(num_classes + 1, dim, padding_idx=num_classes)
+        nn.init.zeros_(self.embedding.weight)  # So an untrained class is an unknown one.
         self.mlp = nn.Sequential(
             nn.Linear(dim + 6, 2 * dim), nn.ReLU(), nn.Linear(2 * dim, 2 * dim)
         )

@@ -1,0 +1,49 @@
+"""From a detector's ranked list, which hedges, to the graph that a person wants to be told."""
+
+from collections import Counter
+
+import numpy as np
+
+from hier_sgg.structures import SceneGraph
+
+from .selection import first_of_each, merge_objects
+
+SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
+
+
+def default_floor(graph: SceneGraph, sure: float = 0.0) -> float:
+    """The lowest triplet score to report. Where nothing is `sure`, it falls to a third of that."""
+    best = float(graph.triplet_scores.max(initial=0))
+    return max(SHARE_OF_BEST * best, LOWEST_SCORE, min(sure, best / 2), sure / 3)
+
+
+def short_graph(
+    graph: SceneGraph, min_score: float | None = None, sure: tuple[float, float] = (0.0, 0.0)
+) -> SceneGraph:
+    """Each thing once, and the best relation between two things. `graph` is ranked, and stays so.
+
+    Args:
+        min_score: the lowest triplet score. Without one, guesses are left out too.
+        sure: the scores from which the model's objects, and its triplets, are more than guesses.
+    """
+    graph = graph.select_objects(merge_objects(graph) == np.arange(len(graph.labels)))
+    pairs = list(map(frozenset, graph.pairs.tolist()))
+    graph = graph.select_relations(first_of_each(np.arange(len(pairs)), pairs))
+    if min_score is not None:
+        return graph.select_relations(graph.triplet_scores >= min_score)
+    graph = graph.select_objects(graph.scores >= sure[0])
+    return graph.select_relations(_worth(graph) >= default_floor(graph, sure[1]))
+
+
+def _worth(graph: SceneGraph) -> np.ndarray:
+    """(R,) triplet scores, halved for each better one that says the same of a like object.
+
+    A second shirt on one person, or a second wearer of one shirt, is mostly the model hedging.
+    """
+    said: Counter[tuple] = Counter()
+    worth, names = graph.triplet_scores, graph.label_names
+    for row, (subject, target) in enumerate(graph.pairs.tolist()):
+        kinds = (subject, names[target]), (names[subject], target)
+        worth[row] /= 2 ** min(sum(said[kind] for kind in kinds), 30)
+        said.update(kinds)
+    return worth
