@@ -206,7 +206,7 @@ def test_a_wrong_setting_is_named(head, message):
 
 
 def test_the_manuals_framework_registers_from_outside_and_gets_the_hierarchy():
-    exec((ROOT / "docs/models.md").read_text().split("```python")[1].split("```")[0], {})
+    exec((ROOT / "docs/architecture.md").read_text().split("```python")[1].split("```")[0], {})
     model = make_model(narrow_config(FRAMEWORK="Product"))
     assert "loss_parent" in backward(model, [make_input()])
     assert model.relation_head.regions.fusion.f_bs[0].weight.grad.any()
