@@ -1,6 +1,7 @@
 """`hier-sgg predict`."""
 
 import argparse
+import gc
 import json
 import logging
 import sys
@@ -56,13 +57,7 @@ def run(args: argparse.Namespace) -> int:
     _check(args)
     dataset = open_dataset(args.boxes, args.images) if args.boxes else None
     files = {} if args.boxes else find_files(args.inputs or [EXAMPLE])
-
-    import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
-    from hier_sgg.engine import SceneGraphPredictor
-
-    names = "top_k", "min_score", "confidence", "device", "features"
-    options = {name: value for name in names if (value := getattr(args, name)) is not None}
-    predictor = SceneGraphPredictor(args.weights, **options)
+    predictor = _load(args)
     if predictor.needs_boxes and dataset is None:
         raise InputError("this model finds no objects of its own, so it needs --boxes")
     shorter = predictor.shorter_side
@@ -85,6 +80,20 @@ def run(args: argparse.Namespace) -> int:
     if outputs.count:
         _report(args, outputs, failed, last if outputs.count == 1 and not failed else None)
     return INTERRUPTED if interrupted else int(bool(failed))
+
+
+def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
+    gc.disable()  # The imports make no garbage, and searching them for it takes a second.
+    try:
+        import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
+        from hier_sgg.engine import SceneGraphPredictor
+
+        names = "top_k", "min_score", "confidence", "device", "features"
+        options = {name: value for name in names if (value := getattr(args, name)) is not None}
+        return SceneGraphPredictor(args.weights, **options)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -71,7 +71,8 @@ def load_vit(name: str, size: int) -> nn.Module:
     folder = hub_file(source, "config.json").parent
     hub_file(source, WEIGHTS)
     try:
-        model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, img_size=size)
+        options = {"pretrained": True, "img_size": size, "weight_init": "skip"}
+        model: Any = timm.create_model(f"local-dir:{folder}", **options)  # type: ignore[arg-type]
         for block in model.blocks:
             block.attn.fused_attn = torch.cuda.is_available()  # A CPU is faster without.
     except Exception as error:
