@@ -167,8 +167,8 @@ def test_later_runs_set_earlier_ones_aside_and_leave_the_users_files(model, tmp_
     run("out/a.png", "--no-draw")
     assert all(map(os.path.exists, own))
     del first["a.png"], first["visualizations/mine.png"]
-    assert contents(tmp_path / "out/earlier/1") == first
-    assert len(list(read_jsonl("out/earlier/2/predictions.jsonl"))) == 2
+    assert contents(tmp_path / "out/previous/1") == first
+    assert len(list(read_jsonl("out/previous/2/predictions.jsonl"))) == 2
     assert not os.path.exists("out/index.html")
 
 

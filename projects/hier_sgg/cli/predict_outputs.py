@@ -20,7 +20,7 @@ from hier_sgg.visualization.picture import PICTURE_SUFFIX
 logger = logging.getLogger(__name__)
 
 PREDICTIONS, PICTURES, FEATURES = "predictions.jsonl", "visualizations", "features"
-EARLIER = "earlier"
+PREVIOUS = "previous"
 _FEATURES_SUFFIX = ".features.npz"
 
 
@@ -28,7 +28,7 @@ class Outputs(ExitStack):
     """Each line is in the file as soon as it is written, and stays there however the run ends.
 
     The folder is not touched before the first graph. Then an earlier run's files move to
-    `earlier/1`, `earlier/2` and so on.
+    `previous/1`, `previous/2` and so on.
     """
 
     def __init__(self, folder: Path, hierarchy: Hierarchy, *, draw: bool) -> None:
@@ -82,7 +82,7 @@ def _set_aside(folder: Path) -> None:
     ]
     if not files:
         return
-    target = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
+    target = next(path for n in count(1) if not (path := folder / PREVIOUS / str(n)).exists())
     target.mkdir(parents=True)
     for file in vocabulary_files(predictions):  # Other files in the folder may go by it too.
         if file.exists():
