@@ -9,7 +9,7 @@ MODEL:
        toilet, toothbrush, wine glass, zebra]
   ROI_RELATION_HEAD:
     CUES:
-      ALIKE: # Few annotations name the extra classes, so each starts from one of VRD's.
+      ALIKE: # Few annotations name the extra classes, so each also learns from one of VRD's.
         - [bag, backpack, teddy bear]
         - [ball, frisbee]
         - [bottle, fork, hair drier, knife, scissors, spoon, toothbrush]

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from hier_sgg import engine, load_config
-from hier_sgg.engine.loading import DEFAULT_MODEL, load_model, read_info
-from hier_sgg.engine.model_file import save_model
+from hier_sgg.engine.loading import load_model, read_info
+from hier_sgg.engine.model_file import DEFAULT_MODEL, save_model
 from hier_sgg.errors import exit_on_bad_input
 
 SPLITS = {

@@ -46,7 +46,7 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
     cfg.SOLVER.OPTIMIZER = "SGD"  # or "AdamW"
     cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
-    cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For what MODEL.DETR.TUNE trains.
+    cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For MODEL.DETR.TUNE's heads; its decoder gets a tenth.
     cfg.SOLVER.BACKBONE_START_ITER = 0  # The backbone's rate is 0 before this iteration.
     cfg.SOLVER.MAX_GRAD_NORM = 10.0  # Over all parameters together; 0 turns clipping off.
 
@@ -147,7 +147,7 @@ def _relation_head_config() -> CfgNode:
     head.CUES.DROPOUT = 0.0
     # The share of training labels that are hidden, so that unknown classes get sensible relations.
     head.CUES.UNKNOWN_RATE = 0.0
-    # Lists of classes. The rest of a list learn only how they differ from its first.
+    # Lists of classes. The rest of a list also learn from the examples of its first.
     head.CUES.ALIKE = []
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True

@@ -10,7 +10,7 @@ from hier_sgg import InputError, SceneGraphPredictor
 from hier_sgg.annotations.scenes import VOCABULARY
 from hier_sgg.cli import main
 from hier_sgg.hierarchy import build_hierarchy
-from hier_sgg.structures import box_iou, read_jsonl
+from hier_sgg.structures import SceneGraph, Vocabulary, box_iou, read_jsonl
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_folders_keep_their_names_and_a_bad_file_does_not_stop_the_rest(
         (tmp_path / "in" / name).parent.mkdir(parents=True)
         shutil.copy(images / "0000.png", tmp_path / "in" / name)
     (tmp_path / "in/a/broken.jpg").write_text("no")
-    Image.new("RGB", (300, 1)).save(tmp_path / "in/b/thin.png")
+    Image.new("RGB", (3000, 1)).save(tmp_path / "in/b/thin.png")
     graphs = predict(tmp_path / "in/a", tmp_path / "in/b", status=1)
     assert [graph.file_name for graph in graphs] == ["a/x.png", "b/thin.png", "b/x.PNG"]
     assert "broken.jpg" in caplog.text
@@ -160,3 +160,15 @@ def test_by_default_each_thing_and_each_pair_comes_once(fast_run, images):
     assert min(repeats(plain)) > 0
     assert repeats(short) == (0, 0)
     assert len(short.pairs) > 0
+
+
+def test_given_names_match_in_any_form_and_keep_their_own(trained_run, images, caplog):
+    predictor, scores = SceneGraphPredictor(trained_run, min_score=0), {}
+    for name in ("ball", "Balls", "yeti", "yeti"):
+        vocabulary = Vocabulary((name,), ())
+        given = SceneGraph.build(vocabulary, "", [[1, 2, 30, 40], [50, 9, 70, 40]], [0, 0])
+        graph = predictor(images / "0001.png", given)
+        assert graph.label_names == [name] * 2
+        scores[name] = graph.predicate_scores.tolist()
+    assert scores["Balls"] == scores["ball"] != scores["yeti"]
+    assert caplog.text.count("does not know") == caplog.text.count("yeti") == 1

@@ -6,7 +6,7 @@ import json
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from tests.helpers import (
     awkward_inputs,
     backward,
@@ -23,9 +23,11 @@ from torch.testing import assert_close
 from torchvision.ops import box_convert, generalized_box_iou
 
 from hier_sgg import InputError, SceneGraphPredictor
+from hier_sgg.engine.checks import check_model
+from hier_sgg.engine.model_file import save_model
 from hier_sgg.modeling import DetrBackbone
 from hier_sgg.modeling.detr import Detector, hub
-from hier_sgg.modeling.detr.classes import match_classes
+from hier_sgg.modeling.detr.classes import detector_classes
 from hier_sgg.modeling.detr.detector import found_in
 from hier_sgg.modeling.detr.grid import pool
 from hier_sgg.modeling.detr.tuned_decoder import set_losses
@@ -133,12 +135,44 @@ def test_a_class_without_examples_is_found_by_the_detector_alone(tiny_hub):
     assert not scores[0, 12:, 2].any()
 
 
-def test_class_names_match_by_form_or_alias():
-    theirs = ["Dog", "bicycle", "ski"]
-    found = match_classes(["bike", "dogs", "skis", "sky"], theirs, {"bike": "bicycle"}, ())
-    assert found.tolist() == [1, 0, 2, -1]
-    with pytest.raises(InputError, match="knows none of the classes sky"):
-        match_classes(["sky"], theirs, {}, ["sky"])
+def test_class_names_match_by_form_or_alias(caplog):
+    ours, theirs = ["Bikes", "dogs", "skis", "sky", "sofa"], ["Dog", "bicycle", "ski", "sofa"]
+    aliases = {"bike": "bicycle", "sofa": "couch", "sky": "skie"}
+    assert detector_classes(ours, theirs, aliases).tolist() == [1, 0, 2, -1, 3]
+    assert "has no 'skie'. Did you mean 'ski'?" in caplog.text
+    with pytest.raises(InputError, match="EXTRA_CLASSES: the detector has no 'sky'"):
+        detector_classes(ours, theirs, {}, ["dogs", "sky"])
+
+
+@pytest.mark.parametrize(
+    "setting", [{"ALIASES": ["tap", "toilet"]}, {"DROPOUT": 1.5}, {"DETECTIONS": 0}]
+)
+def test_a_wrong_setting_is_named(setting):
+    with pytest.raises(InputError, match=f"MODEL.DETR.{next(iter(setting))} must be"):
+        check_model(narrow_config({"MODEL.DETR": setting}))
+
+
+def test_only_the_heads_load_the_vit(tiny_hub):
+    assert set(fast_model(tiny_hub, TUNE="none", VIT="nosuch").features(make_input())) == {
+        "detr",
+        "found",
+    }
+
+
+def test_a_model_finds_its_detectors_folder_from_elsewhere_and_beside_it(
+    tiny_hub, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    save_detector(tmp_path / "mine")
+    cfg = narrow_config(tiny_hub | {"MODEL.DETR.NAME": "mine"}, "small/fast.yaml")
+    save_model(tmp_path / "run/model_final.safetensors", make_model(cfg), cfg)
+    monkeypatch.chdir("run")
+    assert SceneGraphPredictor(".").model.backbone.names[0] == str(tmp_path / "mine")
+    (tmp_path / "mine").rename(tmp_path / "gone")
+    with pytest.raises(InputError, match=r"no folder .*mine"):
+        SceneGraphPredictor(".")
+    (tmp_path / "gone").rename("mine")
+    assert SceneGraphPredictor(".").model.backbone.names[0] == "mine"
 
 
 def test_a_run_learns_to_detect_and_stores_only_what_it_trained(fast_run):
@@ -148,12 +182,18 @@ def test_a_run_learns_to_detect_and_stores_only_what_it_trained(fast_run):
     assert [name for name in stored if name.startswith("backbone")] == ["backbone.checksum"]
 
 
-def test_other_pretrained_weights_are_refused(tiny_hub, tmp_path):
-    state = fast_model(tiny_hub).state_dict()
-    fast_model(tiny_hub).load_state_dict(state)
-    other = fast_model(tiny_hub, NAME=save_detector(tmp_path, seed=1))
+@pytest.mark.parametrize("change", ["matrix", "preprocessing"])
+def test_other_pretrained_weights_are_refused(change, tiny_hub, tmp_path):
+    state, name = fast_model(tiny_hub).state_dict(), save_detector(tmp_path)
+    fast_model(tiny_hub, NAME=name).load_state_dict(state)
+    if change == "matrix":
+        tensors = {k: v.clone() for k, v in load_file(tmp_path / hub.WEIGHTS).items()}
+        tensors[min(key for key in tensors if "q_proj.weight" in key)] *= 1.01
+        save_file(tensors, tmp_path / hub.WEIGHTS, {"format": "pt"})
+    else:
+        (tmp_path / "preprocessor_config.json").write_text('{"do_normalize": false}')
     with pytest.raises(InputError, match="trained on other weights"):
-        other.load_state_dict(state)
+        fast_model(tiny_hub, NAME=name).load_state_dict(state)
 
 
 def test_offline_and_without_a_copy_the_message_says_what_to_do(monkeypatch, tmp_path):

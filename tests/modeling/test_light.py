@@ -58,14 +58,14 @@ def test_a_class_that_is_never_trained_on_stays_the_same_as_unknown():
     assert rows.tolist() == [True, True, False, False]
 
 
-def test_a_class_starts_from_the_one_that_it_is_like():
-    cues = {"UNKNOWN_RATE": 0.2, "ALIKE": [["mat", "hat", "yak"]]}
-    model = make_model(narrow_config(TASK="predcls", CUES=cues, **LIGHT)).eval()
-    model.relation_head.fine.cues.embedding.weight.data[:2].normal_()
-    scores = []
-    for label in range(3):
-        inputs = make_input(2, ())
-        inputs["instances"].gt_classes[1] = label
-        scores.append(model([inputs])[0]["relations"].values)
-    assert_close(scores[2], scores[1])
-    assert not torch.allclose(scores[2], scores[0])
+def test_a_class_learns_from_the_one_that_it_is_like_and_not_the_reverse():
+    model = make_model(
+        narrow_config(TASK="predcls", CUES={"ALIKE": [["mat", "hat", "yak"]]}, **LIGHT)
+    )
+    weight, inputs = model.relation_head.fine.cues.embedding.weight, make_input(2, [(0, 1, 0)])
+    backward(model, [inputs])
+    assert weight.grad[1].any()
+    assert_close(weight.grad[2], weight.grad[1])
+    inputs["instances"].gt_classes[1] = 2
+    backward(model, [inputs])
+    assert weight.grad.any(1).tolist() == [True, False, True, False]

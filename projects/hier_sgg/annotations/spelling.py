@@ -6,7 +6,7 @@ Names with the same key merge. A key forgets only grammar, so "are alongside", "
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from hier_sgg.structures import Vocabulary
 
@@ -87,6 +87,22 @@ def object_key(name: str) -> str:
     elif last not in _NOT_PLURALS:
         last = re.sub(r"(?<=ch|sh|ss|.x)es$|(?<![su])s$", "", re.sub(r"(?<=..)ies$", "y", last))
     return "".join([*words, last])
+
+
+def match_names(
+    theirs: Iterable[str], ours: Sequence[str], key: Callable[[str], str] = object_key
+) -> list[int]:
+    """Each of their names' index among ours, or -1. The same name comes before the same key."""
+    exact = {name: index for index, name in enumerate(ours)}
+    alike = {key(name): index for name, index in reversed(exact.items()) if key(name)}
+    return [exact.get(name, alike.get(key(name), -1)) for name in theirs]
+
+
+def match_classes(theirs: Sequence[str], ours: Sequence[str], aliases: dict[str, str]) -> list[int]:
+    """As `match_names`, and else through `aliases`, from their name to ours."""
+    other = {object_key(name): alias for name, alias in aliases.items()}
+    by_alias = match_names([other.get(object_key(name), name) for name in theirs], ours)
+    return [i if i >= 0 else j for i, j in zip(match_names(theirs, ours), by_alias, strict=True)]
 
 
 def derive_vocabulary(

@@ -35,8 +35,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _config(args: argparse.Namespace) -> "CfgNode":
     from hier_sgg.config import load_config
-    from hier_sgg.engine.checkpoint import FINAL_MODEL, POINTER
+    from hier_sgg.engine.checkpoint import POINTER
     from hier_sgg.engine.folder import CONFIG, saved_settings
+    from hier_sgg.engine.model_file import FINAL_MODEL
 
     cfg, path, given = (
         load_config(args.config_file, args.settings),

@@ -1,12 +1,12 @@
 """DATASETS.LAYOUTS: annotations without photos, carried over to the model's names."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.annotations.spelling import object_key, predicate_key
+from hier_sgg.annotations.spelling import match_names, predicate_key
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary
 
@@ -25,21 +25,16 @@ def load_layouts(names: Sequence[str], vocabulary: Vocabulary) -> Dataset:
 
 def _translated(name: str, vocabulary: Vocabulary) -> Iterator[SceneGraph]:
     dataset, found = load_dataset(name), False
-    to_class = _match(dataset.vocabulary.objects, vocabulary.objects, object_key)
-    to_predicate = _match(dataset.vocabulary.predicates, vocabulary.predicates, predicate_key)
+    theirs = dataset.vocabulary
+    to_class = np.array(match_names(theirs.objects, vocabulary.objects))
+    predicates = match_names(theirs.predicates, vocabulary.predicates, predicate_key)
+    to_predicate = np.array([*predicates, -1])  # The last is for relations that stepped back.
     for graph in dataset:
-        labels, predicates = to_class[graph.labels], to_predicate[graph.predicates]
-        graph = replace(graph, vocabulary=vocabulary, labels=labels, predicates=predicates)
-        graph = graph.select_relations(predicates >= 0).select_objects(labels >= 0)
+        labels, known = to_class[graph.labels], to_predicate[graph.predicates]
+        graph = replace(graph, vocabulary=vocabulary, labels=labels, predicates=known)
+        graph = graph.select_relations(known >= 0).select_objects(labels >= 0)
         if len(graph.predicates):
             found = True
             yield graph
     if not found:
         raise InputError(f"DATASETS.LAYOUTS: no relation of {name} uses the model's names")
-
-
-def _match(theirs: Sequence[str], ours: Sequence[str], key: Callable[[str], str]) -> np.ndarray:
-    """Each of their names' index among ours, or -1. A last -1 lets an index of -1 stay so."""
-    exact = {name: index for index, name in enumerate(ours)}
-    alike = {key(name): index for name, index in reversed(exact.items())}
-    return np.array([*(exact.get(name, alike.get(key(name), -1)) for name in theirs), -1])

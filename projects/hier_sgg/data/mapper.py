@@ -25,6 +25,16 @@ from .splits import vocabulary_of
 logger = logging.getLogger(__name__)
 
 
+class _Resize(T.ResizeShortestEdge):
+    """Leaves a pixel of even the thinnest image."""
+
+    def get_transform(self, image: np.ndarray) -> T.Transform:
+        transform = super().get_transform(image)
+        if isinstance(transform, T.ResizeTransform):
+            transform.new_h, transform.new_w = max(transform.new_h, 1), max(transform.new_w, 1)
+        return transform
+
+
 class SceneGraphMapper:
     """Reads, augments and labels one image. The result holds:
 
@@ -67,9 +77,10 @@ class SceneGraphMapper:
         pixels = pixels and reads_pixels(cfg)
         # Upside down, "on" would be false and nothing would be true in its place.
         one_of("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, ("horizontal", "none"))
-        augmentations = build_augmentation(cfg, is_train)
-        if not pixels:
-            augmentations = augmentations[1:]  # The canvas has its size already.
+        resize, *augmentations = build_augmentation(cfg, is_train)
+        if pixels:  # A canvas has its size already.
+            style = "range" if resize.is_range else "choice"
+            augmentations.insert(0, _Resize(resize.short_edge_length, resize.max_size, style))
         if is_train and cfg.INPUT.CROP.ENABLED:
             augmentations.insert(0, T.RandomCrop(cfg.INPUT.CROP.TYPE, cfg.INPUT.CROP.SIZE))
         return {

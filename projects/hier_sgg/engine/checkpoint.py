@@ -16,7 +16,7 @@ from .weights import Weights
 
 logger = logging.getLogger(__name__)
 
-FINAL_MODEL, BEST_MODEL = "model_final.safetensors", "model_best.safetensors"
+BEST_MODEL = "model_best.safetensors"
 POINTER, NUMBERED = "last_checkpoint", "model_[0-9]*.pth"
 KEPT = 2  # Of the numbered checkpoints.
 

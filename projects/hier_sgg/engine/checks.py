@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import torch
 from detectron2.config import CfgNode
 from detectron2.modeling import BACKBONE_REGISTRY
@@ -24,7 +25,7 @@ _FREE = (
     *(f"MODEL.{key}" for key in ("WEIGHTS", "DEVICE", "PRECISION", "DATA.", "HIERARCHY.")),
     *(f"MODEL.BACKBONE.{key}" for key in ("FROZEN", "FREEZE_AT", "CACHE_GIB")),
     *(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH")),
-    "MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS",
+    *(f"MODEL.ROI_RELATION_HEAD.{key}" for key in ("LIGHT.PAIRS", "CUES.ALIKE")),
     *(f"MODEL.RPN.{key}" for key in ("PRE_NMS", "POST_NMS", "NMS_THRESH")),
     *(f"MODEL.ROI_HEADS.{key}" for key in ("SCORE_THRESH_TEST", "NMS_THRESH_TEST")),
     *(
@@ -52,6 +53,23 @@ def check_training(cfg: CfgNode) -> None:
 
 def check_model(cfg: CfgNode) -> None:
     one_of("MODEL.BACKBONE.NAME", cfg.MODEL.BACKBONE.NAME, [name for name, _ in BACKBONE_REGISTRY])
+    head, settings = "MODEL.ROI_RELATION_HEAD", flatten(cfg)
+    for key in ("MODEL.DETR.DETECTIONS", "MODEL.DETR.VIT_SIZE", f"{head}.LIGHT.PAIRS"):
+        if settings[key] < 1:
+            raise InputError(f"{key} must be 1 or more")
+    for key, value in settings.items():
+        if key.endswith((".DROPOUT", ".UNKNOWN_RATE")) and not 0 <= value < 1:
+            raise InputError(f"{key} must be from 0 to below 1, not {value}")
+    shapes = {
+        "MODEL.DETR.ALIASES": (list[tuple[str, str]], "[['our name', 'their name'], …]"),
+        f"{head}.CUES.ALIKE": (list[list[str]], "[['horse', 'zebra', …], …]"),
+        "TEST.SURE_SCORES": (tuple[float, float], "[0.3, 0.1]"),
+    }
+    for key, (shape, example) in shapes.items():
+        try:
+            msgspec.convert(settings[key], shape)
+        except msgspec.ValidationError:
+            raise InputError(f"{key} must be like {example}, not {settings[key]}") from None
     try:
         torch.empty(0, device=cfg.MODEL.DEVICE)
     except (RuntimeError, AssertionError) as error:
@@ -75,6 +93,10 @@ def check_same_model(cfg: CfgNode, trained: CfgNode) -> None:
     """Refuse a config that would run the weights in another way than they were trained."""
     ours, theirs = (json.loads(json.dumps(flatten(x))) for x in (cfg, trained))
     for key, value in theirs.items():
+        if (
+            key == "MODEL.DETR.VIT"
+        ):  # Its folder may have moved. The checksum says if it is the same.
+            continue
         is_models = key.startswith(("MODEL.", "INPUT.")) and not key.startswith(_FREE)
         if is_models and ours.get(key, value) != value:
             raise InputError(

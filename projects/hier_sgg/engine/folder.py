@@ -15,7 +15,8 @@ import yaml
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
 
-from .checkpoint import BEST_MODEL, FINAL_MODEL, NUMBERED, POINTER
+from .checkpoint import BEST_MODEL, NUMBERED, POINTER
+from .model_file import FINAL_MODEL
 
 logger = logging.getLogger(__name__)
 

@@ -1,26 +1,19 @@
 """A saved model, ready to run."""
 
-from importlib import resources
-from pathlib import Path
-
 from detectron2.config import CfgNode
 from detectron2.modeling import build_model
 
 from hier_sgg.files import StrPath
 from hier_sgg.modeling import SceneGraphRCNN
 
-from .checkpoint import FINAL_MODEL
 from .checks import check_model
-from .model_file import ModelInfo, read_model_info
+from .model_file import ModelInfo, locate, read_model_info
 from .weights import Weights
-
-DEFAULT_MODEL = Path(str(resources.files("hier_sgg") / "pretrained" / "default.safetensors"))
 
 
 def read_info(weights: StrPath | None) -> ModelInfo:
     """Of a model file, of the run in a folder, or for None, of the bundled model."""
-    path = DEFAULT_MODEL if weights is None else Path(weights)
-    return read_model_info(path / FINAL_MODEL if path.is_dir() else path)
+    return read_model_info(locate(weights))
 
 
 def load_model(cfg: CfgNode) -> SceneGraphRCNN:

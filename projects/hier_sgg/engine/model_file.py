@@ -6,6 +6,8 @@ the hierarchy), "calibration" and "validation".
 
 import json
 from dataclasses import asdict, dataclass
+from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -19,6 +21,9 @@ from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Calibration
 
 FORMAT_VERSION = 1
+FINAL_MODEL = "model_final.safetensors"
+DEFAULT_MODEL = Path(str(resources.files("hier_sgg") / "pretrained" / "default.safetensors"))
+_FOLDER_KEYS = ("NAME", "VIT")  # In MODEL.DETR: a name on the hub, or a folder.
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,13 @@ class ModelInfo:
     validation: dict[str, Any]
 
 
+def locate(weights: StrPath | None) -> str:
+    """A file as it is, a run's folder as its model, and None or "default" as the bundled model."""
+    if weights is None or (weights == "default" and not Path(weights).exists()):
+        return str(DEFAULT_MODEL)
+    return str(Path(weights, FINAL_MODEL) if Path(weights).is_dir() else weights)
+
+
 def save_model(
     path: StrPath,
     model: nn.Module,
@@ -37,10 +49,18 @@ def save_model(
     calibration: Calibration | None = None,
     validation: dict[str, Any] | None = None,
 ) -> None:
-    """Write the file atomically. It is made to be shared, so it names no path of this machine."""
+    """Write the file atomically. It is made to be shared, so it names no path of this machine.
+
+    The exception is the folder of a pretrained network, with ~ for the home folder.
+    """
     settings = json.loads(json.dumps({key: cfg[key] for key in ("MODEL", "INPUT", "TEST")}))
     del settings["MODEL"]["DEVICE"], settings["MODEL"]["WEIGHTS"]
     settings["MODEL"]["HIERARCHY"].update(FILE="", VECTORS="")
+    for key in _FOLDER_KEYS:
+        if cfg.MODEL.DETR[key] and (folder := Path(cfg.MODEL.DETR[key]).absolute()).is_dir():
+            if folder.is_relative_to(Path.home()):
+                folder = "~" / folder.relative_to(Path.home())
+            settings["MODEL"]["DETR"][key] = str(folder)
     metadata = {
         "format_version": FORMAT_VERSION,
         "config": settings,
@@ -73,4 +93,8 @@ def read_model_info(path: StrPath) -> ModelInfo:
     except (KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path} has damaged metadata: {error!r}") from None
     cfg.MODEL.WEIGHTS = str(path)
+    for key in _FOLDER_KEYS:
+        if (folder := Path(cfg.MODEL.DETR[key]).expanduser()).is_absolute():
+            beside = Path(path).with_name(folder.name)
+            cfg.MODEL.DETR[key] = str(beside if beside.is_dir() and not folder.is_dir() else folder)
     return ModelInfo(cfg, calibration, validation)

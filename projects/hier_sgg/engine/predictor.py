@@ -1,5 +1,6 @@
 """Scene graphs from photos, with a saved model and nothing else."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,24 +11,26 @@ import torch
 from PIL import Image, ImageOps
 
 from hier_sgg.annotations.images import Photo, read_ahead, read_photo, to_rgb
+from hier_sgg.annotations.spelling import match_classes
 from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, some_of
 from hier_sgg.files import StrPath
 from hier_sgg.hierarchy import step_back
 from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.geometry import enclosing
-from hier_sgg.structures import Candidates, SceneGraph
-from hier_sgg.visualization.short_graph import default_floor, short_graph
+from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
+from hier_sgg.visualization.short_graph import default_floor, short_graph, without_strays
 
 from .loading import load_model, read_info
+
+logger = logging.getLogger(__name__)
 
 ImageLike = StrPath | np.ndarray | Image.Image | Photo
 
 TOP_K = 20
 SPARE = 10  # This many times `top_k` relations are ranked, as repeats will be taken out.
-LONE_OBJECT_SCORE = 0.5  # A detected object that is in no relation is kept from this score.
 SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
 
 
@@ -72,6 +75,7 @@ class SceneGraphPredictor:
         own_list = Protocol("fnet", (self.ranked,), predicates_per_pair=1, nms=self.nms)
         cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False)
         self.vocabulary, self.hierarchy = vocabulary_of(cfg), hierarchy_of(cfg)
+        self._seen_names = set(self.vocabulary.objects)
         self.mapper, self.reads_pixels = SceneGraphMapper(cfg, False), reads_pixels(cfg)
         self.shorter_side = cfg.INPUT.MIN_SIZE_TEST and max(cfg.INPUT.MIN_SIZE_TEST, SHORTER_SIDE)
         self.model, self.calibration = load_model(cfg), info.calibration
@@ -110,7 +114,8 @@ class SceneGraphPredictor:
         return name, _photo(image, size, self.shorter_side) if self.reads_pixels else None, objects
 
     def _predict(self, name: str, photo: Photo | None, objects: SceneGraph | None) -> SceneGraph:
-        given, pixels = objects or SceneGraph.build(self.vocabulary, name), None
+        given = self._in_our_names(objects) if objects else SceneGraph.build(self.vocabulary, name)
+        pixels = None
         if photo is None:
             inputs = self.mapper.prepare(None, given)
         else:
@@ -124,12 +129,23 @@ class SceneGraphPredictor:
         if self.features:
             graph = self._with_features(graph, maps, inputs)
         if objects is None:
-            keep = graph.scores >= LONE_OBJECT_SCORE
-            keep[graph.pairs] = True
-            return replace(graph.select_objects(keep), image=pixels)
+            return replace(without_strays(graph), image=pixels)
         known = graph if photo else objects  # A canvas's size is not the photo's.
         graph = replace(graph, width=known.width, height=known.height)
         return replace(graph, frame=objects.frame, image=pixels)
+
+    def _in_our_names(self, objects: SceneGraph) -> SceneGraph:
+        """For the model to read, "Person" becomes "person", and COCO's "couch" perhaps "sofa"."""
+        ours, theirs = self.vocabulary.objects, objects.label_names
+        aliases = {alias: name for name, alias in self.cfg.MODEL.DETR.ALIASES}
+        found = match_classes(theirs, ours, aliases)
+        names = [ours[i] if i >= 0 else name for name, i in zip(theirs, found, strict=True)]
+        if new := sorted(set(names) - self._seen_names):
+            logger.warning(f"The model does not know {some_of(new)}, and goes by the boxes alone")
+            self._seen_names.update(new)
+        vocabulary = Vocabulary(tuple(dict.fromkeys(names)), objects.vocabulary.predicates)
+        labels = np.array([vocabulary.object_index[name] for name in names], np.int64)
+        return replace(objects, vocabulary=vocabulary, labels=labels)
 
     def _choose(self, candidates: Candidates, detected: bool) -> SceneGraph:
         nms = self.nms if detected else None

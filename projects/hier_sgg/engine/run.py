@@ -18,7 +18,7 @@ from hier_sgg.files import atomic_write
 from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
-from .checkpoint import BEST_MODEL, FINAL_MODEL
+from .checkpoint import BEST_MODEL
 from .checks import check_same_model, check_test_sets
 from .fitness import check_object_counts, check_vocabulary
 from .folder import (
@@ -34,7 +34,7 @@ from .folder import (
 )
 from .hooks import Results
 from .launch import copy_from_main_process, from_main_process
-from .model_file import read_model_info, save_model
+from .model_file import FINAL_MODEL, read_model_info, save_model
 from .testing import score_test_sets
 from .trainer import Trainer
 from .weights import Weights

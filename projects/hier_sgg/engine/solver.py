@@ -15,6 +15,8 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     """Detectron2's SGD, or AdamW, with rates for the model's parts and clipping by total norm."""
     solver, groups = cfg.SOLVER, []
     factors = {"backbone": solver.BACKBONE_LR_FACTOR, "detector": solver.DETECTOR_LR_FACTOR}
+    if cfg.MODEL.DETR.TUNE == "decoder":  # At the rate of new heads, a pretrained one diverges.
+        factors["detector"] /= 10
     for name, part in model.named_children():
         rate = solver.BASE_LR * factors.get(name, 1)
         groups += get_default_optimizer_params(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hier_sgg.errors import InputError
 
-from .model_file import read_model_info
+from .model_file import locate, read_model_info
 from .transfer import Data, carry_over, describe, names_in
 
 logger = logging.getLogger(__name__)
@@ -56,6 +56,7 @@ class Weights:
     @classmethod
     def read(cls, path: str) -> "Weights":
         """Read `.safetensors`, `.pth` or Detectron2's `.pkl`, from a path or `detectron2://`."""
+        path = locate(path)
         local = PathManager.get_local_path(path)
         if path.endswith(".safetensors"):
             data = dict(read_model_info(local).cfg.MODEL.DATA)

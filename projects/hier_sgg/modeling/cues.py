@@ -10,7 +10,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
 
 from .geometry import NUM_PAIR_FEATURES, pair_features
-from .layers import Classifier, Linear
+from .layers import Classifier, Linear, sum_by
 from .pair_graph import PairGraph
 
 MAX_FREQUENCY_ENTRIES = 2**28
@@ -82,7 +82,7 @@ class PairCues(nn.Module):
         context: the width of `graph.context`, or 0.
         unknown_rate: how often a label is replaced by "unknown" in training. With that, a class
             that is never trained on stays the same as "unknown".
-        alike: (C + 1,) the class whose embedding is added to each one's own, or C for none.
+        alike: (C + 1,) the class whose examples each one's embedding also learns from, or C.
     """
 
     alike: Tensor | None
@@ -130,8 +130,10 @@ class PairCues(nn.Module):
         inputs = []
         if self.embedding is not None:
             ends = self.embedding(labels[pairs])
-            if self.alike is not None:
-                ends = ends + self.embedding(self.alike[labels[pairs]])
+            if self.training and self.alike is not None:  # Adds 0, through which gradients pass.
+                followers = sum_by(self.embedding.weight, self.alike, len(self.alike))[:-1]
+                followers = nn.functional.pad(followers - followers.detach(), (0, 0, 0, 1))
+                ends = ends + nn.functional.embedding(labels[pairs], followers)
             if self.training and self.unknown_rate:
                 ends = ends * (torch.rand_like(ends[:, :, :1]) >= self.unknown_rate)
             inputs.append(self.dropout(ends.flatten(1)))

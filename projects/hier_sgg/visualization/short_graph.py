@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from hier_sgg.structures import SceneGraph
+from hier_sgg.structures import SceneGraph, box_iou
 
-from .selection import first_of_each, merge_objects
+from .selection import CONFIDENT, first_of_each, merge_objects
 
 SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
 
@@ -33,6 +33,15 @@ def short_graph(
         return graph.select_relations(graph.triplet_scores >= min_score)
     graph = graph.select_objects(graph.scores >= sure[0])
     return graph.select_relations(_worth(graph) >= default_floor(graph, sure[1]))
+
+
+def without_strays(graph: SceneGraph) -> SceneGraph:
+    """An object in no relation stays if it is sure, and clear of better ones of its class."""
+    better = (graph.labels[:, None] == graph.labels) & (graph.scores[:, None] < graph.scores)
+    crowded = (better & (box_iou(graph.boxes[:, None], graph.boxes[None]) > 0.25)).any(1)
+    keep = (graph.scores >= CONFIDENT) & ~crowded
+    keep[graph.pairs] = True
+    return graph.select_objects(keep)
 
 
 def _worth(graph: SceneGraph) -> np.ndarray:

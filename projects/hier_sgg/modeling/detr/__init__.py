@@ -6,9 +6,10 @@ Inside this package B is images, Q is boxes an image, and boxes are shares of th
 from detectron2.config import CfgNode
 
 from hier_sgg.config import one_of
+from hier_sgg.errors import InputError
 
 from .backbone import DetrBackbone
-from .classes import match_classes
+from .classes import detector_classes
 from .detector import Detector
 from .heads import Heads
 from .tuned_decoder import TunedDecoder
@@ -19,8 +20,13 @@ __all__ = ["Detector", "DetrBackbone", "build_detector"]
 def build_detector(cfg: CfgNode, backbone: DetrBackbone) -> Detector:
     detr, data = cfg.MODEL.DETR, cfg.MODEL.DATA
     tune = one_of("MODEL.DETR.TUNE", detr.TUNE, ("none", "decoder", "heads"))
-    needed = data.OBJECTS if tune == "none" else detr.EXTRA_CLASSES
-    theirs = match_classes(data.OBJECTS, backbone.class_names, dict(detr.ALIASES), needed)
+    aliases = dict(detr.ALIASES)
+    theirs = detector_classes(data.OBJECTS, backbone.class_names, aliases, detr.EXTRA_CLASSES)
+    if tune == "none" and (theirs < 0).all():
+        raise InputError(
+            f"{detr.NAME} knows none of the data's classes. Tune it with MODEL.DETR.TUNE, or give "
+            "its names for them in MODEL.DETR.ALIASES"
+        )
     tuned: Heads | TunedDecoder | None = None
     if tune == "decoder":
         tuned = TunedDecoder(backbone, theirs)

@@ -15,7 +15,7 @@ from torchvision.ops import box_convert
 from hier_sgg.errors import InputError
 
 from ..precision import full_precision, uses_bfloat16
-from .hub import load_detector, load_vit
+from .hub import checksum_of, load_detector, load_vit, vit_source
 
 STRIDE = 32
 
@@ -45,12 +45,11 @@ class DetrBackbone(Backbone):
         self, name: str, vit: str = "", vit_size: int = 336, dtype: torch.dtype = torch.float32
     ) -> None:
         super().__init__()
-        self.names = [name, vit] if vit else [name]
+        self.names = [name, vit_source(vit)] if vit else [name]
         model, settings = load_detector(name)
         self.hub = nn.ModuleDict(
             {"detr": model} | ({"vit": load_vit(vit, vit_size)} if vit else {})
         )
-        self.register_buffer("checksum", _checksum(self.hub))
         self.register_state_dict_post_hook(_drop_hub_weights)
         self.register_load_state_dict_pre_hook(_keep_hub_weights)
 
@@ -68,6 +67,10 @@ class DetrBackbone(Backbone):
             self.normalize_for_vit = Normalize(
                 *map(self.hub.vit.pretrained_cfg.get, ("mean", "std"))
             )
+
+        preprocessing = f"{[x.tolist() for x in self.normalize.buffers()]}{self.fixed_size}"
+        checksum = zlib.crc32(preprocessing.encode()) + sum(map(checksum_of, self.names))
+        self.register_buffer("checksum", torch.tensor(checksum))
 
         _fold_norms(model.model.backbone)
         if self.is_plain_detr:
@@ -166,12 +169,6 @@ def _cast_products(network: nn.Module | None, dtype: torch.dtype) -> None:
             module.to(dtype)
 
 
-def _checksum(hub: nn.Module) -> Tensor:
-    """Of every vector of weights. It does not depend on their names or order, or on the size."""
-    vectors = (x.detach().numpy() for x in hub.parameters() if x.ndim == 1)
-    return torch.tensor(sum(map(zlib.crc32, vectors)))
-
-
 def _drop_hub_weights(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: Any) -> None:
     for name in [name for name in state if name.startswith(f"{prefix}hub.")]:
         del state[name]
@@ -179,7 +176,10 @@ def _drop_hub_weights(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: 
 
 def _keep_hub_weights(module: DetrBackbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     if int(state.get(f"{prefix}checksum", module.checksum)) != int(module.checksum):
-        raise InputError(f"the model was trained on other weights of {' or '.join(module.names)}")
+        raise InputError(
+            f"the model was trained on other weights than those of {' and '.join(module.names)}. "
+            "MODEL.DETR.NAME and VIT must be as they were, and TUNE heads or not"
+        )
     state.update(module.hub.state_dict(prefix=f"{prefix}hub."))
 
 
@@ -190,4 +190,4 @@ def build_detr_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> DetrBackbone:
     model, detr = cfg.MODEL, cfg.MODEL.DETR
     halved = uses_bfloat16(model.PRECISION, torch.device(model.DEVICE))
     dtype = torch.bfloat16 if halved else torch.float32
-    return DetrBackbone(detr.NAME, detr.VIT if detr.TUNE else "", detr.VIT_SIZE, dtype)
+    return DetrBackbone(detr.NAME, detr.VIT if detr.TUNE == "heads" else "", detr.VIT_SIZE, dtype)

@@ -1,38 +1,40 @@
 """Which of a pretrained detector's classes are ours."""
 
+import logging
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from hier_sgg.annotations.spelling import object_key
+from hier_sgg.annotations.spelling import match_classes
 from hier_sgg.errors import InputError, did_you_mean
+
+logger = logging.getLogger(__name__)
 
 # Detectors with COCO's 91 ids may name these, but COCO has no box of them to learn from.
 _NEVER_IN_COCO = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 
 
-def match_classes(
-    ours: Sequence[str], theirs: Sequence[str], aliases: dict[str, str], needed: Sequence[str]
+def detector_classes(
+    ours: Sequence[str], theirs: Sequence[str], aliases: dict[str, str], extra: Sequence[str] = ()
 ) -> Tensor:
     """(C,) each of our classes' index among the detector's, or -1.
 
     Args:
-        aliases: the detector's name for some of ours. Other names match in any case or number.
-        needed: classes that only the detector can find. One of them at least must match.
+        aliases: the detector's name for some of ours. Names match in any case or number.
+        extra: those of ours that only the detector can find, so that they have to match.
     """
-    is_coco = len(theirs) == 91 and theirs[1] == "person"
-    known = {
-        object_key(x): i for i, x in enumerate(theirs) if not (is_coco and i in _NEVER_IN_COCO)
-    }
-    found = {name: known.get(object_key(aliases.get(name, name)), -1) for name in ours}
-    if needed and all(found.get(name, -1) < 0 for name in needed):
-        raise InputError(
-            f"the detector knows none of the classes {', '.join(needed[:5])}. Tune it with "
-            "MODEL.DETR.TUNE, or give its names in MODEL.DETR.ALIASES."
-            + did_you_mean(needed[0], theirs)
-        )
-    return torch.tensor(list(found.values()))
+    if len(theirs) == 91 and theirs[1] == "person":
+        theirs = ["" if i in _NEVER_IN_COCO else name for i, name in enumerate(theirs)]
+    found = match_classes(ours, theirs, aliases)
+    for name, index in zip(ours, found, strict=True):
+        if index < 0 and name in extra:
+            hint = did_you_mean(name, theirs)
+            raise InputError(f"MODEL.DETR.EXTRA_CLASSES: the detector has no {name!r}.{hint}")
+        if index < 0 and name in aliases:
+            hint = did_you_mean(aliases[name], theirs)
+            logger.warning(f"MODEL.DETR.ALIASES: the detector has no {aliases[name]!r}.{hint}")
+    return torch.tensor(found)
 
 
 def as_ours(scores: Tensor, theirs: Tensor) -> Tensor:

@@ -2,11 +2,13 @@
 
 import json
 import logging
+import zlib
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors.torch import load_file
 from torch import nn
 
 from hier_sgg.errors import InputError
@@ -22,6 +24,8 @@ def hub_file(name: str, file_name: str) -> Path:
         if not Path(name, file_name).is_file():
             raise InputError(f"the model folder {name} has no {file_name}")
         return Path(name, file_name)
+    if Path(name).is_absolute():
+        raise InputError(f"there is no folder {name}; put it back, or beside the model file")
     try:
         if isinstance(cached := try_to_load_from_cache(name, file_name), str):
             return Path(cached)
@@ -48,6 +52,7 @@ def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
     try:
         model, report = transformers.AutoModelForObjectDetection.from_pretrained(
             folder,
+            dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
             attn_implementation="eager",  # A CPU trains it three times as fast as the fused form.
@@ -63,11 +68,22 @@ def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
     return model, settings
 
 
+def checksum_of(name: str) -> int:
+    """Of a sample of every stored tensor. It does not depend on their names or their order."""
+    tensors = load_file(hub_file(name, WEIGHTS)).values()
+    samples = (x.flatten()[::97].float() for x in tensors if x.is_floating_point())
+    return sum(zlib.crc32(sample.numpy().tobytes()) for sample in samples)
+
+
+def vit_source(name: str) -> str:
+    return name if Path(name).is_dir() or "/" in name else f"timm/{name}"
+
+
 def load_vit(name: str, size: int) -> nn.Module:
     """One of timm's vision transformers for `size` × `size` pixels, by name or from a folder."""
     import timm
 
-    source = name if Path(name).is_dir() or "/" in name else f"timm/{name}"
+    source = vit_source(name)
     folder = hub_file(source, "config.json").parent
     hub_file(source, WEIGHTS)
     try:

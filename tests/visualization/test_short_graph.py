@@ -1,0 +1,51 @@
+import pytest
+
+from hier_sgg.structures import SceneGraph, Vocabulary
+from hier_sgg.visualization.short_graph import short_graph, without_strays
+
+NAMES = Vocabulary(("person", "shirt", "hat", "jacket"), ("wear", "on"))
+SURE = (0.3, 0.1)
+
+
+def graph(objects, relations):
+    labels, boxes, scores = zip(*objects, strict=True)
+    rows, chances = [row[:3] for row in relations], [row[3] for row in relations]
+    labels = [NAMES.object_index[label] for label in labels]
+    found = SceneGraph.build(
+        NAMES, "", boxes, labels, rows, scores=scores, predicate_scores=chances
+    )
+    return found.select_relations(found.rank_order())
+
+
+HEDGED = graph(
+    [
+        ("person", [0, 0, 100, 200], 0.9),
+        ("shirt", [10, 50, 90, 110], 0.8),
+        ("jacket", [10, 50, 90, 110], 0.4),  # The same box.
+        ("shirt", [20, 60, 50, 100], 0.4),  # A part of it.
+        ("shirt", [10, 120, 90, 150], 0.4),  # A second one, at 0.18 halved.
+        ("hat", [30, 0, 70, 20], 0.25),  # Not sure.
+    ],
+    [(0, 1, 0, 0.9), (1, 0, 1, 0.5), *((0, other, 0, 0.5) for other in range(2, 6))],
+)
+
+
+def test_repeats_and_guesses_go():
+    assert without_strays(short_graph(HEDGED, sure=SURE)).to_sentences() == ["person wear shirt"]
+
+
+def test_with_a_lowest_score_only_repeats_go():
+    kept = short_graph(HEDGED, 0.01, SURE)
+    assert kept.scores[kept.pairs[:, 1]].tolist() == pytest.approx([0.8, 0.4, 0.25])
+
+
+@pytest.mark.parametrize(("chance", "count"), [(0.05, 1), (0.03, 0)])
+def test_an_image_with_nothing_sure_keeps_its_best_down_to_a_third(chance, count):
+    objects = [("person", [0, 0, 9, 9], 0.99), ("hat", [20, 0, 29, 9], 0.99)]
+    assert len(short_graph(graph(objects, [(0, 1, 0, chance)]), sure=SURE).pairs) == count
+
+
+def test_a_lone_object_must_be_sure_and_clear_of_a_better_one():
+    boxes = [[0, 0, 10, 10], [4, 0, 14, 10], [50, 0, 60, 10], [80, 0, 90, 10]]
+    people = graph(list(zip(["person"] * 4, boxes, [0.9, 0.8, 0.6, 0.4], strict=True)), [])
+    assert without_strays(people).boxes.tolist() == [boxes[0], boxes[2]]
