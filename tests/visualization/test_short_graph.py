@@ -39,6 +39,17 @@ def test_with_a_lowest_score_only_repeats_go():
     assert kept.scores[kept.pairs[:, 1]].tolist() == pytest.approx([0.8, 0.4, 0.25])
 
 
+@pytest.mark.parametrize(("chance", "kept"), [(0.01, ["shirt"]), (0.2, ["shirt", "jacket"])])
+def test_two_sure_names_for_one_box_both_stay_only_if_they_are_related(chance, kept):
+    objects = [
+        ("person", [0, 0, 100, 200], 0.9),
+        ("shirt", [10, 50, 90, 110], 0.8),
+        ("jacket", [10, 50, 90, 130], 0.7),
+    ]
+    found = graph(objects, [(0, 1, 0, 0.6), (0, 2, 0, 0.6), (2, 1, 1, chance)])
+    assert short_graph(found, sure=SURE).label_names[1:] == kept
+
+
 @pytest.mark.parametrize(("chance", "count"), [(0.05, 1), (0.03, 0)])
 def test_an_image_with_nothing_sure_keeps_its_best_down_to_a_third(chance, count):
     objects = [("person", [0, 0, 9, 9], 0.99), ("hat", [20, 0, 29, 9], 0.99)]

@@ -71,7 +71,7 @@ class SceneGraphPredictor:
             cfg
         )
         self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
-        self.ranked = top_k if min_score == 0 else SPARE * top_k
+        self.ranked = top_k if min_score == 0 else SPARE * max(top_k, TOP_K)
         own_list = Protocol("fnet", (self.ranked,), predicates_per_pair=1, nms=self.nms)
         cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False)
         self.vocabulary, self.hierarchy = vocabulary_of(cfg), hierarchy_of(cfg)

@@ -8,7 +8,6 @@ from hier_sgg.hierarchy import Hierarchy
 
 INK = "#1d2433"
 MUTED = "#667085"
-RULE = "#e4e7ec"
 PAPER = "#ffffff"
 BACKDROP = "#39414f"  # In place of a photo, and around a narrow one.
 

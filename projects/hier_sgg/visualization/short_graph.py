@@ -9,6 +9,7 @@ from hier_sgg.structures import SceneGraph, box_iou
 from .selection import CONFIDENT, first_of_each, merge_objects
 
 SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
+SAME_BOX = 0.6  # The IoU above which two objects are either related or one thing.
 
 
 def default_floor(graph: SceneGraph, sure: float = 0.0) -> float:
@@ -27,6 +28,7 @@ def short_graph(
         sure: the scores from which the model's objects, and its triplets, are more than guesses.
     """
     graph = graph.select_objects(merge_objects(graph) == np.arange(len(graph.labels)))
+    graph = graph.select_objects(~_second_names(graph))
     pairs = list(map(frozenset, graph.pairs.tolist()))
     graph = graph.select_relations(first_of_each(np.arange(len(pairs)), pairs))
     if min_score is not None:
@@ -42,6 +44,18 @@ def without_strays(graph: SceneGraph) -> SceneGraph:
     keep = (graph.scores >= CONFIDENT) & ~crowded
     keep[graph.pairs] = True
     return graph.select_objects(keep)
+
+
+def _second_names(graph: SceneGraph) -> np.ndarray:
+    """(N,) the objects that a better one's box stands for, as "street" does for "road".
+
+    A pizza may fill its table's box too, but then the model sees a relation between them.
+    """
+    chances = np.zeros((len(graph.labels),) * 2)
+    np.maximum.at(chances, tuple(graph.pairs.T), graph.predicate_scores)
+    unrelated = np.maximum(chances, chances.T) < SHARE_OF_BEST * chances.max(initial=0)
+    same_box = box_iou(graph.boxes[:, None], graph.boxes[None]) > SAME_BOX
+    return (same_box & unrelated & (graph.scores[:, None] < graph.scores)).any(1)
 
 
 def _worth(graph: SceneGraph) -> np.ndarray:
