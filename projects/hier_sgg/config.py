@@ -42,6 +42,8 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.DATASETS.VAL_FRACTION = 0.08
     # Annotations without photos, which teach relations where their names match the model's.
     cfg.DATASETS.LAYOUTS = ()
+    # Lists of classes, such as [horse, zebra]: the rest get copies of the first one's LAYOUTS.
+    cfg.DATASETS.ALIKE = []
 
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
     cfg.SOLVER.OPTIMIZER = "SGD"  # or "AdamW"
@@ -147,8 +149,6 @@ def _relation_head_config() -> CfgNode:
     head.CUES.DROPOUT = 0.0
     # The share of training labels that are hidden, so that unknown classes get sensible relations.
     head.CUES.UNKNOWN_RATE = 0.0
-    # Lists of classes. The rest of a list also learn from the examples of its first.
-    head.CUES.ALIKE = []
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
     head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.

@@ -22,6 +22,20 @@ def test_only_matching_names_carry_over(tmp_path):
         load_layouts([str(tmp_path / "x.jsonl")], Vocabulary(DATA["OBJECTS"], ["under"]))
 
 
+def test_a_class_borrows_the_layouts_that_relate_the_one_that_it_is_like(tmp_path, monkeypatch):
+    monkeypatch.setattr("hier_sgg.data.layouts.COPIES", 2)
+    graphs = [
+        SceneGraph.build(VOCABULARY, str(i), BOXES[:3], [0, 1, 0], [relation])
+        for i, relation in enumerate([(0, 2, 0), (0, 1, 0), (1, 2, 2), (0, 1, 1)])
+    ]
+    write_jsonl(tmp_path / "x.jsonl", graphs, VOCABULARY)
+    alike = [["mat", "yak", "hat"], ["yak", "cat"], []]
+    layouts = load_layouts([str(tmp_path / "x.jsonl")], VOCABULARY, alike)
+    sentences = [graph.to_sentences() for graph in layouts]
+    assert sentences[:4] == [graph.to_sentences() for graph in graphs]
+    assert sentences[4:] == [["cat 1 on hat"], ["hat left of cat 2"]]
+
+
 def test_layouts_follow_the_photos_and_resume_in_step(scenes):
     settings = {
         "DATASETS": {"TRAIN": scenes["train"], "TEST": (), "LAYOUTS": scenes["test"]},

@@ -56,16 +56,3 @@ def test_a_class_that_is_never_trained_on_stays_the_same_as_unknown():
     torch.optim.AdamW(model.parameters()).step()
     rows = model.relation_head.fine.cues.embedding.weight.any(1)
     assert rows.tolist() == [True, True, False, False]
-
-
-def test_a_class_learns_from_the_one_that_it_is_like_and_not_the_reverse():
-    model = make_model(
-        narrow_config(TASK="predcls", CUES={"ALIKE": [["mat", "hat", "yak"]]}, **LIGHT)
-    )
-    weight, inputs = model.relation_head.fine.cues.embedding.weight, make_input(2, [(0, 1, 0)])
-    backward(model, [inputs])
-    assert weight.grad[1].any()
-    assert_close(weight.grad[2], weight.grad[1])
-    inputs["instances"].gt_classes[1] = 2
-    backward(model, [inputs])
-    assert weight.grad.any(1).tolist() == [True, False, True, False]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, product
 
 import numpy as np
 
@@ -12,13 +13,21 @@ from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .catalog import load_dataset
 
+COPIES = 150  # The most layouts that a class borrows.
 
-def load_layouts(names: Sequence[str], vocabulary: Vocabulary) -> Dataset:
+
+def load_layouts(
+    names: Sequence[str], vocabulary: Vocabulary, alike: Sequence[Sequence[str]] = ()
+) -> Dataset:
     """The objects and relations that `vocabulary` has a name for, in the images that keep any.
 
     Names match if they are the same, or else differ only in form, as "pant" and "pants" do.
+
+    Args:
+        alike: lists of classes, in which the rest borrow the layouts that relate the first.
     """
-    graphs = (graph for name in names for graph in _translated(name, vocabulary))
+    graphs = [graph for name in names for graph in _translated(name, vocabulary)]
+    graphs += [copy for group in alike for copy in _borrowed(graphs, group, vocabulary)]
     numbered = (replace(x, file_name=f"layout {i}: {x.file_name}") for i, x in enumerate(graphs))
     return Dataset.from_graphs(numbered, vocabulary)
 
@@ -38,3 +47,14 @@ def _translated(name: str, vocabulary: Vocabulary) -> Iterator[SceneGraph]:
             yield graph
     if not found:
         raise InputError(f"DATASETS.LAYOUTS: no relation of {name} uses the model's names")
+
+
+def _borrowed(
+    graphs: list[SceneGraph], group: Sequence[str], vocabulary: Vocabulary
+) -> Iterator[SceneGraph]:
+    """Names that the vocabulary lacks are passed over."""
+    lender, *borrowers = (vocabulary.object_index.get(name, -1) for name in group or [""])
+    lent = list(islice((x for x in graphs if lender in x.labels[x.pairs]), COPIES))
+    for borrower, graph in product(borrowers, lent):
+        if borrower >= 0:
+            yield replace(graph, labels=np.where(graph.labels == lender, borrower, graph.labels))

@@ -80,7 +80,8 @@ def build_train_loader(
     streams = [_batches(cfg, photos, "IMS_PER_BATCH", start_iter)]
     if cfg.DATASETS.LAYOUTS:
         mapper = SceneGraphMapper(cfg, True, pixels=False)
-        layouts = _Samples(load_layouts(cfg.DATASETS.LAYOUTS, mapper.vocabulary), mapper, cfg.SEED)
+        graphs = load_layouts(cfg.DATASETS.LAYOUTS, mapper.vocabulary, cfg.DATASETS.ALIKE)
+        layouts = _Samples(graphs, mapper, cfg.SEED)
         streams.append(_batches(cfg, layouts, "LAYOUTS_PER_BATCH", start_iter))
     for parts in zip(*streams, strict=True):
         batch = list(chain(*parts))

@@ -25,7 +25,7 @@ _FREE = (
     *(f"MODEL.{key}" for key in ("WEIGHTS", "DEVICE", "PRECISION", "DATA.", "HIERARCHY.")),
     *(f"MODEL.BACKBONE.{key}" for key in ("FROZEN", "FREEZE_AT", "CACHE_GIB")),
     *(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH")),
-    *(f"MODEL.ROI_RELATION_HEAD.{key}" for key in ("LIGHT.PAIRS", "CUES.ALIKE")),
+    "MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS",
     *(f"MODEL.RPN.{key}" for key in ("PRE_NMS", "POST_NMS", "NMS_THRESH")),
     *(f"MODEL.ROI_HEADS.{key}" for key in ("SCORE_THRESH_TEST", "NMS_THRESH_TEST")),
     *(
@@ -62,7 +62,7 @@ def check_model(cfg: CfgNode) -> None:
             raise InputError(f"{key} must be from 0 to below 1, not {value}")
     shapes = {
         "MODEL.DETR.ALIASES": (list[tuple[str, str]], "[['our name', 'their name'], …]"),
-        f"{head}.CUES.ALIKE": (list[list[str]], "[['horse', 'zebra', …], …]"),
+        "DATASETS.ALIKE": (list[list[str]], "[['horse', 'zebra', …], …]"),
         "TEST.SURE_SCORES": (tuple[float, float], "[0.3, 0.1]"),
     }
     for key, (shape, example) in shapes.items():
@@ -92,11 +92,8 @@ def check_test_sets(cfg: CfgNode) -> None:
 def check_same_model(cfg: CfgNode, trained: CfgNode) -> None:
     """Refuse a config that would run the weights in another way than they were trained."""
     ours, theirs = (json.loads(json.dumps(flatten(x))) for x in (cfg, trained))
+    theirs.pop("MODEL.DETR.VIT")  # Its folder may have moved. The checksum says if it is the same.
     for key, value in theirs.items():
-        if (
-            key == "MODEL.DETR.VIT"
-        ):  # Its folder may have moved. The checksum says if it is the same.
-            continue
         is_models = key.startswith(("MODEL.", "INPUT.")) and not key.startswith(_FREE)
         if is_models and ours.get(key, value) != value:
             raise InputError(

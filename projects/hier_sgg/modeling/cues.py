@@ -1,6 +1,6 @@
 """Evidence about a pair from beside the pixels: its two classes and the places of its boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
 
 from .geometry import NUM_PAIR_FEATURES, pair_features
-from .layers import Classifier, Linear, sum_by
+from .layers import Classifier, Linear
 from .pair_graph import PairGraph
 
 MAX_FREQUENCY_ENTRIES = 2**28
@@ -37,13 +37,6 @@ def count_frequencies(graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> T
         subjects, objects = np.nonzero(overlapping if overlapping.any() else distinct)
         np.add.at(counts, (labels[subjects], labels[objects], -1), 1)
     return torch.from_numpy(counts)
-
-
-def alike_classes(groups: Sequence[Sequence[str]], vocabulary: Vocabulary) -> Tensor | None:
-    """`PairCues`' `alike` from CUES.ALIKE. Names that the vocabulary lacks are passed over."""
-    index, unknown = vocabulary.object_index, len(vocabulary.objects)
-    first = {name: index.get(group[0], unknown) for group in groups for name in group[1:]}
-    return torch.tensor([first.get(name, unknown) for name in (*index, "")]) if groups else None
 
 
 class FrequencyBias(nn.Module):
@@ -82,10 +75,7 @@ class PairCues(nn.Module):
         context: the width of `graph.context`, or 0.
         unknown_rate: how often a label is replaced by "unknown" in training. With that, a class
             that is never trained on stays the same as "unknown".
-        alike: (C + 1,) the class whose examples each one's embedding also learns from, or C.
     """
-
-    alike: Tensor | None
 
     def __init__(
         self,
@@ -98,11 +88,9 @@ class PairCues(nn.Module):
         channels: int = 256,
         dropout: float = 0.0,
         unknown_rate: float = 0.0,
-        alike: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.geometry, self.unknown_rate = geometry, unknown_rate
-        self.register_buffer("alike", alike, persistent=False)
         width = channels // 4
         self.embedding = None
         if labels:
@@ -130,10 +118,6 @@ class PairCues(nn.Module):
         inputs = []
         if self.embedding is not None:
             ends = self.embedding(labels[pairs])
-            if self.training and self.alike is not None:  # Adds 0, through which gradients pass.
-                followers = sum_by(self.embedding.weight, self.alike, len(self.alike))[:-1]
-                followers = nn.functional.pad(followers - followers.detach(), (0, 0, 0, 1))
-                ends = ends + nn.functional.embedding(labels[pairs], followers)
             if self.training and self.unknown_rate:
                 ends = ends * (torch.rand_like(ends[:, :, :1]) >= self.unknown_rate)
             inputs.append(self.dropout(ends.flatten(1)))

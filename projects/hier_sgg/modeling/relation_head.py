@@ -19,7 +19,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
 
 from .context import CategoryContext
-from .cues import FrequencyBias, PairCues, alike_classes, count_frequencies
+from .cues import FrequencyBias, PairCues, count_frequencies
 from .decoding import BOX_CODER, Decoder
 from .frameworks import Framework, Outputs, Reasoning, build_framework
 from .level import Level
@@ -111,7 +111,6 @@ class RelationHead(nn.Module):
                     channels=cues.CHANNELS,
                     dropout=cues.DROPOUT,
                     unknown_rate=cues.UNKNOWN_RATE,
-                    alike=alike_classes(cues.ALIKE, vocabulary),
                 ),
                 WeightedCrossEntropy(counts.tolist(), *weighting),
                 parents=parents,
