@@ -26,7 +26,8 @@ def predict(bench: Bench) -> Iterator[Job]:
         return cost
 
     def run(source: Path) -> Cost:
-        return command("predict", source, "--output", tempfile.mkdtemp(dir=bench.folder), *options)
+        output = tempfile.mkdtemp(dir=bench.folder)
+        return command("predict", source, "--output", output, "--every", 1, *options)
 
     huge = (800, 600) if bench.smoke else (6000, 4000)
     # The first job does any downloading before its clock starts.
