@@ -1,4 +1,4 @@
-# F-Net with HGFL and HGM, from scratch on drawn scenes: a few minutes on two cores, no download.
+# F-Net with HGFL and HGM, from scratch on drawn scenes: for a CPU, with no download.
 DATASETS:
   TRAIN: [shapes_train]
   TEST: [shapes_test]

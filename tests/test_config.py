@@ -14,6 +14,12 @@ def test_overrides_as_people_type_them():
     assert cfg.OUTPUT_DIR == "007"
 
 
+def test_names_in_a_list_need_no_quotes():
+    typed = ["DATASETS.ALIKE", "[[cup, wine glass, no]]", "DATASETS.TEST", "[2026] photos"]
+    data = load_config("quickstart.yaml", typed).DATASETS
+    assert (data.ALIKE, data.TEST) == ([["cup", "wine glass", "no"]], ("[2026] photos",))
+
+
 def test_a_dumped_config_reads_back_with_a_bom_and_crlf(tmp_path):
     cfg = load_config("paper/table6/msdn_hgfl_hgm.yaml")
     cfg.MODEL.DATA.PREDICATES = ["on", "no", "1", "über"]

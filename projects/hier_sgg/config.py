@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module, resources
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.DATASETS.VAL_FRACTION = 0.08
     # Annotations without photos, which teach relations where their names match the model's.
     cfg.DATASETS.LAYOUTS = ()
-    # Lists of classes, such as [horse, zebra]: the rest get copies of the first one's LAYOUTS.
+    # Lists of classes, such as [[horse, zebra]]: the rest get copies of the first one's LAYOUTS.
     cfg.DATASETS.ALIKE = []
 
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
@@ -271,8 +272,8 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
 def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
     """Merge nested or dotted keys into `cfg`. Errors name `source` and the key.
 
-    Unlike yacs, this takes 1 for 1.0, `true` for True, a lone name for a list of one, and any
-    text for a text setting.
+    Unlike yacs, this takes 1 for 1.0, `true` for True, a lone name for a list of one, names
+    without quotes in a list, and any text for a text setting.
     """
     defaults = flatten(cfg)
     for key, value in flatten(settings).items():
@@ -310,6 +311,9 @@ def _as_type_of(default: Any, value: Any) -> Any:
             value = ast.literal_eval(value)
         except (ValueError, SyntaxError):
             value = {"true": True, "false": False}.get(value.lower(), value)
+    if isinstance(default, list | tuple) and isinstance(value, str) and value.startswith("["):
+        with suppress(yaml.YAMLError):
+            value = yaml.load(value, yaml.BaseLoader)  # Names without quotes, all as text.
     if isinstance(default, list | tuple):
         return type(default)(value if isinstance(value, list | tuple) else [value])
     if isinstance(default, float) and type(value) is int:

@@ -18,7 +18,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def some_of(names: Sequence[str], limit: int = 10) -> str:
     """The first few of a list, for a message."""
-    return ", ".join(names[:limit]) + (", …" if len(names) > limit else "")
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
@@ -34,6 +35,13 @@ def atomic_write(path: StrPath, durable: bool = False) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def new_previous_folder(folder: Path) -> Path:
+    """Make the first free one of `folder/previous/1`, `2`…, for an earlier run's files."""
+    target = next(path for n in count(1) if not (path := folder / "previous" / str(n)).exists())
+    target.mkdir(parents=True)
+    return target
 
 
 def cache_dir(topic: str) -> Path:

@@ -60,6 +60,20 @@ def test_a_trimmed_video_and_one_of_varying_rate_are_whole(clip, tmp_path):
         assert len(list(Video(path).frames(1))) == count < Video(path).length - 5
 
 
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4", ".wmv"])
+def test_sound_that_outlasts_the_picture_is_no_fault(clip, tmp_path, suffix):
+    path = ffmpeg("-i", clip, "-f", "lavfi", "-i", "sine=duration=9", tmp_path / f"long{suffix}")
+    assert len(list(Video(path).frames(1))) == 25
+
+
+@needs_ffmpeg
+def test_a_frame_a_second_goes_by_the_clock(clip, tmp_path):
+    slowing = "-vf", "setpts='if(lt(N,20),N/20,N-19)/TB'", "-fps_mode", "vfr", "-c:v", "mjpeg"
+    path = ffmpeg("-i", clip, *slowing, "-enc_time_base", "1/100", tmp_path / "slowing.mkv")
+    assert [n for n, _ in Video(path).frames(None)] == [0, 20, 21, 22, 23, 24]
+
+
 def test_a_video_that_is_cut_off_gives_its_frames_and_is_then_named(tmp_path):
     path = write_video(tmp_path / "cut.avi")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])

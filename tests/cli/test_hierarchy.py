@@ -74,3 +74,13 @@ def test_refusals(tmp_path, data):
         with pytest.raises(SystemExit, match=message):
             hierarchy(*arguments)
     assert data.read_bytes() == before
+
+
+def test_predictions_that_stepped_back_give_a_hierarchy_but_are_no_ground_truth(data):
+    record = json.loads(data.read_text())
+    stepped = {"subject": 0, "predicate": "near", "object": 1, "level": "parent"}
+    data.write_text(json.dumps(record | {"relations": [*record["relations"], stepped]}))
+    assert hierarchy("build", data, "--groups", 2, "--output", data.with_name("h.json")) == 0
+    assert Hierarchy.load(data.with_name("h.json")).parent_of("sit on") == "on"
+    with pytest.raises(SystemExit, match='ground truth has relations of "level": "parent"'):
+        main(["evaluate", "--ground-truth", str(data), "--predictions", str(data)])

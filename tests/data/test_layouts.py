@@ -29,7 +29,7 @@ def test_a_class_borrows_the_layouts_that_relate_the_one_that_it_is_like(tmp_pat
         for i, relation in enumerate([(0, 2, 0), (0, 1, 0), (1, 2, 2), (0, 1, 1)])
     ]
     write_jsonl(tmp_path / "x.jsonl", graphs, VOCABULARY)
-    alike = [["mat", "yak", "hat"], ["yak", "cat"], []]
+    alike = [["Mat", "yak", "hat"], ["yak", "cat"], []]
     layouts = load_layouts([str(tmp_path / "x.jsonl")], VOCABULARY, alike)
     sentences = [graph.to_sentences() for graph in layouts]
     assert sentences[:4] == [graph.to_sentences() for graph in graphs]

@@ -139,3 +139,9 @@ def test_a_users_own_image_ids_do_not_confuse_the_evaluator(register):
     evaluator = SceneGraphEvaluator("mine", task="predcls")
     evaluator.process([inputs], [{"instances": found, "relations": relations}])
     assert evaluator.evaluate()["vg150"]["R@20"] == 100
+
+
+def test_a_video_is_named_as_one(caplog):
+    mapper = SceneGraphMapper(False, vocabulary=Vocabulary(("cat",), ("on",)))
+    assert mapper({"file_name": "clip.mp4", "annotations": []})["unreadable"]
+    assert "clip.mp4: a run reads no video" in caplog.text

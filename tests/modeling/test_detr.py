@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -22,7 +23,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from torchvision.ops import box_convert, generalized_box_iou
 
-from hier_sgg import InputError, SceneGraphPredictor
+from hier_sgg import InputError, SceneGraph, SceneGraphPredictor, load_config
 from hier_sgg.engine.checks import check_model
 from hier_sgg.engine.model_file import save_model
 from hier_sgg.modeling import DetrBackbone
@@ -203,3 +204,22 @@ def test_offline_and_without_a_copy_the_message_says_what_to_do(monkeypatch, tmp
         SceneGraphPredictor()
     with pytest.raises(InputError, match=r"folder .* has no config.json"):
         hub.load_detector(str(tmp_path))
+
+
+def test_given_boxes_are_pruned_by_their_own_scores(tiny_hub, tmp_path):
+    cfg = load_config("small/fast.yaml", [*itertools.chain(*tiny_hub.items())])
+    cfg.MODEL.DEVICE, cfg.MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS = "cpu", 2
+    save_model(tmp_path / "m.safetensors", make_model(cfg), cfg)
+    predictor = SceneGraphPredictor(tmp_path / "m.safetensors", min_score=0)
+    boxes, image = [[x, x, x + 20, x + 20] for x in range(0, 40, 8)], np.zeros((64, 64, 3), "u1")
+    for sure in [0, 3], [2, 4]:
+        scores = np.where(np.isin(range(5), sure), 0.9, 0.01)
+        given = SceneGraph.build(predictor.vocabulary, "a", boxes, [0] * 5, scores=scores)
+        assert sorted(predictor(image, given).pairs.tolist()) == [sure, sure[::-1]]
+
+
+def test_given_boxes_do_without_the_vit(tiny_hub):
+    model = fast_model(tiny_hub)
+    assert set(model.features(make_input())) - set(model.features(make_input(), "predcls")) == {
+        "vit"
+    }

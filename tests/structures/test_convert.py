@@ -48,7 +48,13 @@ def test_features_follow_their_rows_into_networkx():
     assert [row.tolist() for _, row in network.nodes(data="features")] == [[0, 1], [2, 3]]
     edges = [(a, b, e["predicate"], e["features"].item()) for a, b, e in network.edges(data=True)]
     assert edges == [(0, 1, "on", 12), (0, 1, "ride", 10)]
-    assert network.nodes[0]["box"] == [60, 0, 90, 50]
+    assert [network.nodes[0][key] for key in ("x1", "y1", "x2", "y2")] == [60, 0, 90, 50]
+
+
+def test_networkx_can_save_it_as_graphml(tmp_path):
+    nx.write_graphml(RIDERS.to_networkx(), tmp_path / "a.graphml")
+    read = nx.read_graphml(tmp_path / "a.graphml")
+    assert [label for _, label in read.nodes(data="label")] == RIDERS.label_names
 
 
 def test_networkx_names_a_parent_only_where_it_is_known():

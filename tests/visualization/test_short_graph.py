@@ -48,6 +48,8 @@ def test_two_sure_names_for_one_box_both_stay_only_if_they_are_related(chance, k
     ]
     found = graph(objects, [(0, 1, 0, 0.6), (0, 2, 0, 0.6), (2, 1, 1, chance)])
     assert short_graph(found, sure=SURE).label_names[1:] == kept
+    stepped_back = found.select_relations(slice(2))
+    assert short_graph(stepped_back, sure=SURE, ranked=found).label_names[1:] == kept
 
 
 @pytest.mark.parametrize(("chance", "count"), [(0.05, 1), (0.03, 0)])

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Size = tuple[int, int]  # Width, height.
 
 MAX_PIXELS = 256_000_000
-SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 HEIF_SUFFIXES = (".heic", ".heif")  # Phones write these, and Pillow cannot decode them.
 # Pillow knows more, but hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "JPEG2000", "AVIF")

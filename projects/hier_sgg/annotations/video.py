@@ -1,5 +1,6 @@
 """Reading a video's frames through OpenCV, and reading photos and frames alike."""
 
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +12,11 @@ from hier_sgg.structures import SceneGraph
 
 from .images import MAX_PIXELS, Photo, UnreadableImage, read_photo, reduce
 
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
-    *(".mpg", ".mpeg", ".mts", ".wmv", ".3gp"),
-)
+logger = logging.getLogger(__name__)
+
+# These store their number of frames. The rest have only a duration, which may be the sound's.
+_COUNTED = (".mp4", ".m4v", ".mov", ".avi", ".3gp")
+VIDEO_SUFFIXES = (*_COUNTED, ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".flv")
 _USUAL_RATE = 30  # Frames a second, where a file gives none that can be true.
 _RETRIES = 300  # Reads after a failed one, which tell damage from the end of the file.
 
@@ -38,10 +40,7 @@ class Video:
         import cv2
 
         self.path, self.position = path, 0
-        self._source = (
-            os.fsencode(os.path.abspath(path)),
-            cv2.CAP_FFMPEG,
-        )  # Bytes: any name will do.
+        self._source = os.fsencode(os.path.abspath(path)), cv2.CAP_FFMPEG  # Bytes fit any name.
         if not os.path.isfile(path):
             raise UnreadableImage(f"{path}: No such file")
         self._capture = cv2.VideoCapture(*self._source)  # type: ignore[call-overload]
@@ -55,23 +54,28 @@ class Video:
         self.rate = rate if 0 < (rate := get(cv2.CAP_PROP_FPS)) < 1000 else _USUAL_RATE
         self.length = max(int(get(cv2.CAP_PROP_FRAME_COUNT)), 0)
 
-    def frames(self, every: int, shorter: int | None = None) -> Iterator[tuple[int, Photo]]:
-        """Frames 0, `every`, 2·`every`… A video that breaks off raises after its last frame."""
+    def frames(self, every: int | None, shorter: int | None = None) -> Iterator[tuple[int, Photo]]:
+        """Frames 0, `every`, 2·`every`…, or for None the first of each second.
+
+        A video that breaks off raises after its last frame.
+        """
         import cv2
 
-        seconds = 0.0
+        seconds, due = 0.0, 0
         while self._advance():
             seconds = max(seconds, self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            if (self.position - 1) % every == 0:
+            if (self.position - 1) % every == 0 if every else round(seconds, 3) >= due:
+                due = int(round(seconds, 3)) + 1
                 yield self.position - 1, self._current(shorter)
         if not self.position or any(self._capture.grab() for _ in range(_RETRIES)):
             raise UnreadableImage(f"{self.path}: frame {self.position:,} cannot be decoded")
         # A header's length may be an estimate: the duration times the highest rate.
         expected = self.length - min(self.rate, self.length / 10)
         if max(self.position, seconds * self.rate + 1) < expected and self._stored() < expected:
-            raise UnreadableImage(
-                f"{self.path}: it breaks off after {self.position:,} of {self.length:,} frames"
-            )
+            end = f"after {self.position:,} of {self.length:,} frames"
+            if Path(self.path).suffix.lower() in _COUNTED:
+                raise UnreadableImage(f"{self.path}: it breaks off {end}")
+            logger.warning(f"{self.path} ends {end}: its sound is longer, or it is cut off")
 
     def frame(self, number: int, shorter: int | None = None) -> Photo:
         """The last frame that was read, or a later one. `shorter` is as in `read_photo`."""

@@ -131,5 +131,6 @@ def _counts(dataset: Dataset | None) -> dict[str, int] | None:
     if dataset is None:
         return None
     names = dataset.vocabulary.predicates
-    counts = np.bincount(dataset.triplets()[:, 2], minlength=len(names))
+    used = dataset.triplets()[:, 2]
+    counts = np.bincount(used[used >= 0], minlength=len(names))
     return dict(zip(names, counts.tolist(), strict=True))

@@ -62,7 +62,7 @@ def read_files(files: dict[Path, str], every: int | None, shorter: int | None) -
                 yield Job(name, path, index + 1, read_photo(path, shorter=shorter))
                 continue
             video = Video(path)
-            for frame, photo in video.frames(every or max(round(video.rate), 1), shorter):
+            for frame, photo in video.frames(every, shorter):
                 share = min(frame / video.length, 1) if video.length else 0
                 yield Job(name, path, index + share, photo, frame)
         except UnreadableImage as error:

@@ -3,14 +3,13 @@
 import logging
 import shutil
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from hier_sgg.annotations.images import Photo
-from hier_sgg.files import atomic_write
+from hier_sgg.files import atomic_write, new_previous_folder
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.structures.jsonl import to_json, vocabulary_files
@@ -20,7 +19,6 @@ from hier_sgg.visualization.picture import PICTURE_SUFFIX
 logger = logging.getLogger(__name__)
 
 PREDICTIONS, PICTURES, FEATURES = "predictions.jsonl", "visualizations", "features"
-PREVIOUS = "previous"
 _FEATURES_SUFFIX = ".features.npz"
 
 
@@ -55,7 +53,9 @@ class Outputs(ExitStack):
     def draw(self, graph: SceneGraph, photo: Photo | None) -> None:
         if self.viewer is not None:
             self.viewer.add(graph, photo)
-            save_picture(graph, photo, self.folder / PICTURES, hierarchy=self._hierarchy)
+            save_picture(
+                graph, photo, self.folder / PICTURES, hierarchy=self._hierarchy, min_score=0
+            )
 
 
 def _append(file: BinaryIO, line: bytes) -> None:
@@ -82,8 +82,7 @@ def _set_aside(folder: Path) -> None:
     ]
     if not files:
         return
-    target = next(path for n in count(1) if not (path := folder / PREVIOUS / str(n)).exists())
-    target.mkdir(parents=True)
+    target = new_previous_folder(folder)
     for file in vocabulary_files(predictions):  # Other files in the folder may go by it too.
         if file.exists():
             shutil.copy(file, target)

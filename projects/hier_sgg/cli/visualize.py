@@ -14,7 +14,7 @@ from rich.progress import track
 from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
 from hier_sgg.annotations.images import Photo
 from hier_sgg.annotations.video import PhotoReader
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, some_of
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import SceneGraph
 from hier_sgg.visualization import MAX_RELATIONS, Palette, Viewer, picture_path, save_picture
@@ -117,8 +117,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(map(repr, names[:3])) + more
+    return some_of(list(map(repr, names)), 3)
 
 
 def _check_names(dataset: Dataset, truth: Dataset, source: str) -> None:

@@ -1,5 +1,6 @@
 """DATASETS.LAYOUTS: annotations without photos, carried over to the model's names."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
@@ -12,6 +13,8 @@ from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .catalog import load_dataset
+
+logger = logging.getLogger(__name__)
 
 COPIES = 150  # The most layouts that a class borrows.
 
@@ -53,8 +56,10 @@ def _borrowed(
     graphs: list[SceneGraph], group: Sequence[str], vocabulary: Vocabulary
 ) -> Iterator[SceneGraph]:
     """Names that the vocabulary lacks are passed over."""
-    lender, *borrowers = (vocabulary.object_index.get(name, -1) for name in group or [""])
+    lender, *borrowers = match_names(group or [""], vocabulary.objects)
     lent = list(islice((x for x in graphs if lender in x.labels[x.pairs]), COPIES))
+    if not lent or max(borrowers, default=-1) < 0:
+        logger.warning(f"DATASETS.ALIKE: {list(group)} adds no layouts; check its names")
     for borrower, graph in product(borrowers, lent):
         if borrower >= 0:
             yield replace(graph, labels=np.where(graph.labels == lender, borrower, graph.labels))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from detectron2.data.detection_utils import build_augmentation
 from detectron2.structures import Boxes, Instances
 
 from hier_sgg.annotations import UnreadableImage, read_image
+from hier_sgg.annotations.video import is_video
 from hier_sgg.config import LAYOUT_STRIDE, one_of, reads_pixels
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import mirrored_predicates
@@ -95,6 +97,8 @@ class SceneGraphMapper:
         graph = record_to_graph(record, self.vocabulary)
         kept = {key: record[key] for key in ("file_name", "image_id", "index") if key in record}
         try:
+            if is_video(path := Path(record["file_name"])) and not self.canvas:
+                raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
             image = None if self.canvas else read_image(record["file_name"], graph.size)
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")

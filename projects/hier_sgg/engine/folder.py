@@ -6,14 +6,13 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from hier_sgg.errors import InputError
-from hier_sgg.files import atomic_write
+from hier_sgg.files import atomic_write, new_previous_folder
 
 from .checkpoint import BEST_MODEL, NUMBERED, POINTER
 from .model_file import FINAL_MODEL
@@ -61,9 +60,7 @@ def set_aside(folder: Path, patterns: tuple[str, ...]) -> dict[Path, Path]:
     """Move an earlier run's files into `folder/previous/N`. Returns each one's new place."""
     if not (paths := [path for pattern in patterns for path in folder.glob(pattern)]):
         return {}
-    names = (folder / "previous" / str(number) for number in count(1))
-    target = next(name for name in names if not name.exists())
-    target.mkdir(parents=True)
+    target = new_previous_folder(folder)
     moved = {folder.resolve() / path.name: path.rename(target / path.name) for path in paths}
     logger.info(f"The earlier results are now in {target}")
     return moved

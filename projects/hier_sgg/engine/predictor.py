@@ -122,8 +122,10 @@ class SceneGraphPredictor:
             pixels = photo.pixels
             inputs = self.mapper.prepare(pixels, given.resized(photo.size, pixels.shape[1::-1]))
             inputs["width"], inputs["height"] = photo.size
-        maps = self.model.features(inputs)
-        output = self.model.inference(inputs, "sgdet" if objects is None else "predcls", maps)
+        inputs["instances"].scores = torch.tensor(given.scores)  # They decide which pairs are kept.
+        task = "sgdet" if objects is None else "predcls"
+        maps = self.model.features(inputs, task)
+        output = self.model.inference(inputs, task, maps)
         candidates = to_candidates(output, self.vocabulary, name, objects)
         graph = self._choose(candidates, detected=objects is None)
         if self.features:
@@ -150,14 +152,14 @@ class SceneGraphPredictor:
     def _choose(self, candidates: Candidates, detected: bool) -> SceneGraph:
         nms = self.nms if detected else None
         if self.confidence is None:
-            graph = rank_triplets(candidates, top_k=self.ranked, nms=nms)
-            graph = self.hierarchy.add_parents(graph, candidates)
+            ranked = rank_triplets(candidates, top_k=self.ranked, nms=nms)
+            graph = self.hierarchy.add_parents(ranked, candidates)
         else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
-            graph = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
-            graph = step_back(graph, candidates, self.hierarchy, self.calibration, self.confidence)
+            ranked = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
+            graph = step_back(ranked, candidates, self.hierarchy, self.calibration, self.confidence)
         floor = self.min_score
         if detected and floor != 0:
-            graph = short_graph(graph, floor, sure=self.cfg.TEST.SURE_SCORES)
+            graph = short_graph(graph, floor, self.cfg.TEST.SURE_SCORES, ranked)
         else:
             floor = default_floor(graph) if floor is None else floor
             graph = graph.select_relations(graph.triplet_scores >= floor)

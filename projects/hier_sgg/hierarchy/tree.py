@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hier_sgg.errors import InputError, did_you_mean
+from hier_sgg.errors import InputError, did_you_mean, some_of
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.structures import Candidates, SceneGraph
 
@@ -60,8 +60,7 @@ class Hierarchy:
             for child in children:
                 self._adopt(child, g)
         if missing := [repr(self.predicates[k]) for k in np.flatnonzero(self.parent_index < 0)]:
-            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
-            raise InputError(f"missing from every group: {', '.join(missing[:10])}{more}")
+            raise InputError(f"missing from every group: {some_of(missing)}")
 
     def _find(self, name: str) -> int | None:
         return self._index.get(name, self._index.get(plain_name(name)))

@@ -58,7 +58,7 @@ def _annotated_pairs(
     )
     triplets = dataset.triplets()
     used = ours[triplets[:, 2]]
-    known = used >= 0
+    known = (used >= 0) & (triplets[:, 2] >= 0)
     if not known.any():
         raise InputError("the usage method needs annotated relations, and the data set has none")
     return used[known], dataset.triplet_boxes()[known], triplets[known, :2]

@@ -42,6 +42,10 @@ class GroundTruth:
         """`zero_shot` lists (subject, predicate, object) names, and overrides what `train` says."""
         self.vocabulary = dataset.vocabulary
         self._read(dataset)
+        if (self.predicates < 0).any():
+            raise InputError(
+                'the ground truth has relations of "level": "parent", as only predictions do'
+            )
         self._counted: dict[str, np.ndarray] = {}
         self._indices = self.vocabulary, self.vocabulary.indices_in(self.vocabulary)
 
@@ -51,6 +55,7 @@ class GroundTruth:
         self.frequencies_from = "the ground truth"
         if train is not None:
             seen = train.triplets()
+            seen = seen[seen[:, 2] >= 0]
             self.zero_shot = ~_among(dataset, _names(seen, train.vocabulary))
             counts = np.bincount(seen[:, 2], minlength=len(train.vocabulary.predicates))
             self.frequencies = np.append(counts, 0)[self.vocabulary.indices_in(train.vocabulary)[1]]

@@ -170,10 +170,10 @@ class SceneGraphRCNN(nn.Module):
         relations = [inputs["relations"].to(self.device) for inputs in batched_inputs]
         return losses | self.relation_head(features, objects, truth, relations)
 
-    def features(self, inputs: dict[str, Any]) -> Features:
-        """The backbone's maps of one image."""
+    def features(self, inputs: dict[str, Any], task: str | None = None) -> Features:
+        """The backbone's maps of one image, as far as `task` needs them."""
         with torch.no_grad(), mixed_precision(self.precision, self.device):
-            return self._features([inputs])
+            return self._features([inputs], detects=(task or self.task) == "sgdet")
 
     @torch.no_grad()
     def inference(
@@ -182,7 +182,7 @@ class SceneGraphRCNN(nn.Module):
         """One image's output. Any model can also be run in `task` "predcls" or "sgcls"."""
         if inputs.get("unreadable"):
             return self._without_relations(_no_instances((inputs["height"], inputs["width"])))
-        task, features = task or self.task, features or self.features(inputs)
+        task, features = task or self.task, features or self.features(inputs, task)
         seen = _size_of(inputs)
         size = inputs.get("height", seen[0]), inputs.get("width", seen[1])
         with mixed_precision(self.precision, self.device):
@@ -196,14 +196,16 @@ class SceneGraphRCNN(nn.Module):
             instances, relations = self.relation_head.inference(features, objects, size)
         return {"instances": instances, "relations": relations}
 
-    def _features(self, batched_inputs: list[dict[str, Any]]) -> Features:
+    def _features(self, batched_inputs: list[dict[str, Any]], detects: bool = True) -> Features:
         """The backbone's maps of the images, padded to one size."""
         if isinstance(self.backbone, LayoutBackbone):
             return self.backbone([x["instances"].to(self.device) for x in batched_inputs])
         pixels = [inputs["image"] for inputs in batched_inputs]
         images = [(x.to(self.device) - self.pixel_mean) / self.pixel_std for x in pixels]
         batch = ImageList.from_tensors(images, self.backbone.size_divisibility).tensor
-        if min(batch.shape[2:]) < MIN_SIDE and not isinstance(self.backbone, DetrBackbone):
+        if isinstance(self.backbone, DetrBackbone):
+            return self.backbone(batch.contiguous(memory_format=torch.channels_last), detects)
+        if min(batch.shape[2:]) < MIN_SIDE:
             height, width = batch.shape[2:]
             padding = (0, max(MIN_SIDE - width, 0), 0, max(MIN_SIDE - height, 0))
             batch = nn.functional.pad(batch, padding)

@@ -69,12 +69,12 @@ class Objects:
 
     @classmethod
     def from_annotations(cls, given: Instances, *, with_labels: bool) -> "Objects":
-        """The annotated boxes, each matched to itself."""
+        """The annotated boxes, each matched to itself. A user's detections also have scores."""
         boxes = given.gt_boxes.tensor
         return cls(
             given.image_size,
             boxes,
-            boxes.new_ones(len(boxes)),
+            given.scores if given.has("scores") else boxes.new_ones(len(boxes)),
             given.gt_classes if with_labels else None,
             gt_index=torch.arange(len(boxes), device=boxes.device),
             gt_labels=given.gt_classes,

@@ -23,7 +23,7 @@ def to_networkx(graph: SceneGraph) -> "nx.MultiDiGraph":
     nodes = _by_row(
         label=graph.label_names,
         name=graph.object_names,
-        box=graph.boxes.tolist(),
+        **dict(zip(("x1", "y1", "x2", "y2"), graph.boxes.T.tolist(), strict=True)),
         score=graph.scores.tolist(),
         features=graph.object_features,
     )

@@ -19,16 +19,21 @@ def default_floor(graph: SceneGraph, sure: float = 0.0) -> float:
 
 
 def short_graph(
-    graph: SceneGraph, min_score: float | None = None, sure: tuple[float, float] = (0.0, 0.0)
+    graph: SceneGraph,
+    min_score: float | None = None,
+    sure: tuple[float, float] = (0.0, 0.0),
+    ranked: SceneGraph | None = None,
 ) -> SceneGraph:
     """Each thing once, and the best relation between two things. `graph` is ranked, and stays so.
 
     Args:
         min_score: the lowest triplet score. Without one, guesses are left out too.
         sure: the scores from which the model's objects, and its triplets, are more than guesses.
+        ranked: the same objects with the model's own relations, if `graph` has lost some.
     """
-    graph = graph.select_objects(merge_objects(graph) == np.arange(len(graph.labels)))
-    graph = graph.select_objects(~_second_names(graph))
+    distinct = merge_objects(graph) == np.arange(len(graph.labels))
+    repeats = _second_names((ranked or graph).select_objects(distinct))
+    graph = graph.select_objects(distinct).select_objects(~repeats)
     pairs = list(map(frozenset, graph.pairs.tolist()))
     graph = graph.select_relations(first_of_each(np.arange(len(pairs)), pairs))
     if min_score is not None:

@@ -1,6 +1,7 @@
 """The frozen part of a pretrained detector, as a backbone whose output can be cached."""
 
 import zlib
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,11 @@ from ..precision import full_precision, uses_bfloat16
 from .hub import checksum_of, load_detector, load_vit, vit_source
 
 STRIDE = 32
+
+
+def map_size(image_size: Sequence[int]) -> list[int]:
+    """The rows and columns of "detr" for an image's height and width."""
+    return [(side + STRIDE - 1) // STRIDE for side in image_size]
 
 
 class DetrBackbone(Backbone):
@@ -86,16 +92,16 @@ class DetrBackbone(Backbone):
     def extra_repr(self) -> str:
         return f"vit_size={self.vit_size}"
 
-    def forward(self, image: Tensor) -> dict[str, Tensor]:
+    def forward(self, image: Tensor, with_vit: bool = True) -> dict[str, Tensor]:
+        """Only the detection heads read "vit", so given boxes do without it."""
         features, logits, boxes = self._detect(image)
         if not self.is_plain_detr or self.hub.detr.config.dilation:
-            size = [(side + STRIDE - 1) // STRIDE for side in image.shape[2:]]
-            features = F.interpolate(features, size, mode="bilinear")
+            features = F.interpolate(features, map_size(image.shape[2:]), mode="bilinear")
         has_background = int(logits.shape[2]) > len(self.class_names)
         scores = logits.softmax(2)[:, :, :-1] if has_background else logits.sigmoid()
         found = torch.cat([box_convert(boxes, "cxcywh", "xyxy"), scores], 2)
         outputs = {"detr": features, "found": found.transpose(1, 2)[..., None]}
-        if self.vit_channels:
+        if self.vit_channels and with_vit:
             square = self.normalize_for_vit(_stretch(image, (self.vit_size, self.vit_size)))
             depth = len(self.hub.vit.blocks)  # The last block knows what, an earlier one where.
             maps = self.hub.vit.forward_intermediates(

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from ..feature_cache import Features
 from ..losses import global_mean
 from ..precision import full_precision
-from .backbone import STRIDE, DetrBackbone
+from .backbone import DetrBackbone, map_size
 from .detector import Target, found_in
 from .proposer import Proposer
 from .refiner import Refiner
@@ -76,7 +76,7 @@ def _square_map(features: Features, sizes: list[tuple[int, int]]) -> Tensor:
 
     parts = []
     for image, size in enumerate(sizes):
-        rows, columns = ((side + STRIDE - 1) // STRIDE for side in size)
+        rows, columns = map_size(size)
         parts.append(resized(features["detr"][image : image + 1, :, :rows, :columns]))
     maps = [torch.cat(parts), *([resized(features["vit"])] if "vit" in features else [])]
     return torch.cat(maps, 1)
