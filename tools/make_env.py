@@ -75,5 +75,6 @@ def main(spec: Path, folder: Path, stamp: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "--packages":
         asyncio.run(install_packages(Path(sys.argv[2]), Path(sys.argv[3])))
+        os._exit(0)  # The installer's threads sometimes crash Python's own shutdown.
     else:
         main(Path(sys.argv[1]), Path(sys.argv[2]).resolve(), sys.argv[3])

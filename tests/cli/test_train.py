@@ -128,3 +128,12 @@ def test_the_config_in_an_output_folder_cannot_run_code(flag, tmp_path):
     with pytest.raises(SystemExit, match=r"config\.yaml is not a config of plain values"):
         main(["train", "--config-file", "quickstart.yaml", flag, "OUTPUT_DIR", str(tmp_path)])
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_fine_tuning_line_with_eval_only_scores_the_tuned_model(trained_run, tmp_path, capsys):
+    line = ["--config-file", str(trained_run / "config.yaml"), "MODEL.WEIGHTS", str(trained_run)]
+    line += ["SOLVER.MAX_ITER", "1", "TEST.EVAL_PERIOD", "0", "OUTPUT_DIR", str(tmp_path)]
+    assert main(["train", *line]) == 0
+    capsys.readouterr()
+    assert main(["train", "--eval-only", *line]) == 0
+    assert str(tmp_path / "model_final.safetensors") in capsys.readouterr().out

@@ -138,3 +138,10 @@ def test_a_tuned_detector_and_the_light_framework_carry_over_too(tune, tiny_hub)
     given["instances"].gt_classes = torch.tensor(CLASSES).argsort()[given["instances"].gt_classes]
     ours = new.inference(given, "predcls")["relations"]
     assert_close((ours.pairs, ours.values), (theirs.pairs, theirs.values[:, PREDICATES]))
+
+
+def test_another_form_of_a_name_keeps_its_row_unless_the_name_itself_is_there():
+    new = DATA | {"OBJECTS": ["Hats", "cat", "cats", "yak"], "PREDICATES": ["sits on", "on"]}
+    data = Weights("w", {}, DATA).for_data(new).data
+    assert data["OBJECTS"] == ["cat", "mat", "Hats"]
+    assert data["PREDICATES"] == ["on", "sits on", "left of", "right of"]

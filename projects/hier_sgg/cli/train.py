@@ -39,18 +39,14 @@ def _config(args: argparse.Namespace) -> "CfgNode":
     from hier_sgg.engine.folder import CONFIG, saved_settings
     from hier_sgg.engine.model_file import FINAL_MODEL
 
-    cfg, path, given = (
-        load_config(args.config_file, args.settings),
-        Path(args.config_file),
-        args.settings[::2],
-    )
+    cfg, path = load_config(args.config_file, args.settings), Path(args.config_file)
     is_a_runs = path.name == CONFIG and any(
         path.with_name(x).exists() for x in (POINTER, FINAL_MODEL)
     )
-    if (args.resume or args.eval_only) and is_a_runs and "OUTPUT_DIR" not in given:
+    if (args.resume or args.eval_only) and is_a_runs and "OUTPUT_DIR" not in args.settings[::2]:
         cfg.OUTPUT_DIR = str(path.parent)  # It may have moved since the config was written.
     folder = Path(cfg.OUTPUT_DIR)
-    if args.eval_only and "MODEL.WEIGHTS" not in given and (folder / FINAL_MODEL).exists():
+    if args.eval_only and (folder / FINAL_MODEL).exists():
         started_from = saved_settings(folder).get("WEIGHTS")
         if started_from == cfg.MODEL.WEIGHTS:
             cfg.MODEL.WEIGHTS = ""  # The run's own model is meant.

@@ -21,7 +21,12 @@ from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.geometry import enclosing
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
-from hier_sgg.visualization.short_graph import default_floor, short_graph, without_strays
+from hier_sgg.visualization.short_graph import (
+    best_of_each_pair,
+    default_floor,
+    short_graph,
+    without_strays,
+)
 
 from .loading import load_model, read_info
 
@@ -60,8 +65,11 @@ class SceneGraphPredictor:
         features: bool = False,
         device: str | None = None,
     ) -> None:
-        if top_k < 1 or not 0 <= (min_score or 0) <= 1 or not 0 <= (confidence or 0) <= 1:
-            raise InputError("top-k must be 1 or more, and min-score and confidence from 0 to 1")
+        if not isinstance(top_k, int | np.integer) or top_k < 1:
+            raise InputError(f"top-k must be a whole number, 1 or more, not {top_k!r}")
+        for name, value in ("min-score", min_score), ("confidence", confidence):
+            if not 0 <= (value or 0) <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {value!r}")
         self.top_k, self.min_score, self.confidence = top_k, min_score, confidence
         info, self.features = read_info(weights), features
         cfg = self.cfg = info.cfg
@@ -107,6 +115,8 @@ class SceneGraphPredictor:
     def _read(
         self, image: ImageLike | None, objects: SceneGraph | None
     ) -> tuple[str, Photo | None, SceneGraph | None]:
+        if not isinstance(objects, SceneGraph | None):
+            raise InputError(f"objects come as a SceneGraph.build(…), not as {type(objects)}")
         if objects is None and self.needs_boxes:
             raise InputError(f"this model was trained for {self.model.task}, so it needs boxes")
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else ""
@@ -161,6 +171,7 @@ class SceneGraphPredictor:
         if detected and floor != 0:
             graph = short_graph(graph, floor, self.cfg.TEST.SURE_SCORES, ranked)
         else:
+            graph = graph if floor == 0 else best_of_each_pair(graph)
             floor = default_floor(graph) if floor is None else floor
             graph = graph.select_relations(graph.triplet_scores >= floor)
         return graph.select_relations(slice(self.top_k))

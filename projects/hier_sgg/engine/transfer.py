@@ -5,6 +5,7 @@ import re
 import torch
 from torch import Tensor
 
+from hier_sgg.annotations.spelling import match_names, object_key, predicate_key
 from hier_sgg.errors import some_of
 
 Data = dict[str, list]  # A MODEL.DATA.
@@ -28,6 +29,18 @@ _AXES: dict[str, tuple[str | None, ...]] = {
 def names_in(data: Data) -> dict[str, list[Label]]:
     kinds = {"classes": "OBJECTS", "predicates": "PREDICATES", "parents": "PARENTS"}
     return {kind: [(kind, name) for name in data[key]] for kind, key in kinds.items()}
+
+
+def respelled(old_data: Data, new_data: Data) -> Data:
+    """`old_data` with "Shirts" for its "shirt", if that is the only form that `new_data` has."""
+    data = dict(old_data)
+    for kind, key in ("OBJECTS", object_key), ("PREDICATES", predicate_key):
+        old, new = old_data[kind], new_data[kind]
+        dropped, added = [x for x in old if x not in new], [x for x in new if x not in old]
+        pairs = zip(added, match_names(added, dropped, key), strict=True)
+        renamed = {dropped[index]: name for name, index in pairs if index >= 0}
+        data[kind] = [renamed.get(name, name) for name in old]
+    return data
 
 
 def _labels(axis: str, size: int, data: Data, is_coarse: bool) -> list[Label] | None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from hier_sgg.errors import InputError
 
 from .model_file import locate, read_model_info
-from .transfer import Data, carry_over, describe, names_in
+from .transfer import Data, carry_over, describe, names_in, respelled
 
 logger = logging.getLogger(__name__)
 
@@ -84,8 +84,9 @@ class Weights:
 
     def for_data(self, data: Data) -> "Weights":
         """Weights whose rows for classes, predicates and parents will load by name into `data`."""
-        is_same = self.data is None or names_in(self.data) == names_in(data)
-        return self if is_same else replace(self, new_data=data)
+        if self.data is None or names_in(self.data) == names_in(data):
+            return self
+        return replace(self, data=respelled(self.data, data), new_data=data)
 
     def load_into(self, model: nn.Module, *, complete: bool) -> None:
         """

@@ -33,13 +33,17 @@ def short_graph(
     """
     distinct = merge_objects(graph) == np.arange(len(graph.labels))
     repeats = _second_names((ranked or graph).select_objects(distinct))
-    graph = graph.select_objects(distinct).select_objects(~repeats)
-    pairs = list(map(frozenset, graph.pairs.tolist()))
-    graph = graph.select_relations(first_of_each(np.arange(len(pairs)), pairs))
+    graph = best_of_each_pair(graph.select_objects(distinct).select_objects(~repeats))
     if min_score is not None:
         return graph.select_relations(graph.triplet_scores >= min_score)
     graph = graph.select_objects(graph.scores >= sure[0])
     return graph.select_relations(_worth(graph) >= default_floor(graph, sure[1]))
+
+
+def best_of_each_pair(graph: SceneGraph) -> SceneGraph:
+    """The first relation between two objects, in either direction."""
+    pairs = list(map(frozenset, graph.pairs.tolist()))
+    return graph.select_relations(first_of_each(np.arange(len(pairs)), pairs))
 
 
 def without_strays(graph: SceneGraph) -> SceneGraph:
