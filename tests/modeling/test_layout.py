@@ -36,7 +36,7 @@ def test_a_layout_model_learns_and_predicts_without_any_photo(scenes, tmp_path):
     line = {"file_name": "nowhere.jpg", "width": 128, "height": 128, "objects": objects}
     (tmp_path / "boxes.jsonl").write_text(json.dumps(line))
     files = ["--boxes", str(tmp_path / "boxes.jsonl"), "--output", str(tmp_path / "out")]
-    assert main(["predict", "--weights", str(tmp_path), *files]) == 0
+    assert main(["predict", "--weights", str(tmp_path), "--min-score", "0", *files]) == 0
     (graph,) = read_jsonl(tmp_path / "out/predictions.jsonl")
     assert set(zip(graph.pairs[:, 0], graph.predicate_names, strict=True)) == {
         (0, "over"),

@@ -46,7 +46,10 @@ class Bench:
         return (4,) if self.smoke else (10, 100)
 
     def made(self, name: str, write: Callable[[Path], object]) -> Path:
-        """The file or folder `name`, which `write` makes on first use."""
+        """The file or folder `name`, which `write` makes on first use.
+
+        Ask for it before a model is built: a process that forks after using OpenMP can hang.
+        """
         path, done = self.folder / name, self.folder / f"{name}.done"
         if not done.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,8 +17,8 @@ def predict(bench: Bench) -> Iterator[Job]:
     options = ["--weights", bench.weights] * bool(bench.weights)
 
     def call(objects: int | None) -> Cost:
-        predictor = SceneGraphPredictor(bench.weights)
         path, given = bench.photos(1) / "0.jpg", None
+        predictor = SceneGraphPredictor(bench.weights)
         if objects:
             given = random_graph(0, objects, predictor.vocabulary, read_image(path).shape[1::-1])
         cost = repeated(partial(predictor, path, given))
