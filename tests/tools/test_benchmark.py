@@ -38,7 +38,8 @@ def test_every_section_runs(module, trained_run, tmp_path):
     for row in (row for rows in sections.values() for row in rows):
         assert f"| {row['job']} |" in done.stdout
         assert all(cost["seconds"] > 0 and cost["peak_mib"] > 1 for cost in row["costs"])
-    assert len(sections["models"]) == 2 * len(TASKS) * len(list(FRAMEWORK_REGISTRY))
+    ours = [name for name, kind in FRAMEWORK_REGISTRY if kind.__module__.startswith("hier_sgg.")]
+    assert len(sections["models"]) == 2 * len(TASKS) * len(ours)
     assert sections["predict"][0]["costs"][0]["gflops"] > 0
 
 
