@@ -3,8 +3,7 @@
 Names are imported on first use, so that commands which need no model do not pay for torch.
 """
 
-from importlib import import_module
-from typing import Any
+from hier_sgg.lazy import lazy_getattr
 
 _HOMES = {
     "Hierarchy": "hierarchy",
@@ -19,9 +18,4 @@ _HOMES = {
     "load_config": "config",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)

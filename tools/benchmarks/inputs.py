@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hier_sgg.annotations import read_image
+from hier_sgg.annotations.images import image_size
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
 
@@ -91,7 +92,7 @@ class Bench:
             graphs = []
             for index in range(images):
                 photo = folder / f"{index}.jpg"
-                size = read_image(photo).shape[1::-1] if photos else PHOTO_SIZE
+                size = image_size(photo) if photos else PHOTO_SIZE
                 graphs.append(random_graph(index, objects, vocabulary(), size, str(photo)))
             write_jsonl(path, graphs, vocabulary())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from hier_sgg.annotations import read_image
+from hier_sgg.annotations.images import image_size
 from hier_sgg.engine import SceneGraphPredictor
 
 from .flops import count_gflops
@@ -20,7 +20,7 @@ def predict(bench: Bench) -> Iterator[Job]:
         path, given = bench.photos(1) / "0.jpg", None
         predictor = SceneGraphPredictor(bench.weights)
         if objects:
-            given = random_graph(0, objects, predictor.vocabulary, read_image(path).shape[1::-1])
+            given = random_graph(0, objects, predictor.vocabulary, image_size(path))
         cost = repeated(partial(predictor, path, given))
         cost.gflops = count_gflops(partial(predictor, path, given))
         return cost

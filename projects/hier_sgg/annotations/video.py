@@ -64,9 +64,10 @@ class Video:
         seconds, due = 0.0, 0
         while self._advance():
             seconds = max(seconds, self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            if (self.position - 1) % every == 0 if every else round(seconds, 3) >= due:
-                due = int(round(seconds, 3)) + 1
-                yield self.position - 1, self._current(shorter)
+            number, second = self.position - 1, int(round(seconds, 3))
+            if (number % every == 0) if every else (second >= due):
+                due = second + 1
+                yield number, self._current(shorter)
         if not self.position or any(self._capture.grab() for _ in range(_RETRIES)):
             raise UnreadableImage(f"{self.path}: frame {self.position:,} cannot be decoded")
         # A header's length may be an estimate: the duration times the highest rate.

@@ -18,12 +18,14 @@ from rich.progress import Progress
 from hier_sgg.annotations import open_dataset
 from hier_sgg.annotations.images import Photo, read_ahead
 from hier_sgg.errors import InputError
+from hier_sgg.metrics.runs import PREDICTIONS_FILE
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import find_fault
 from hier_sgg.visualization import check_viewer_folder
+from hier_sgg.visualization.picture import PICTURES
 
 from .predict_inputs import Job, find_files, read_files, read_given
-from .predict_outputs import FEATURES, PICTURES, PREDICTIONS, Outputs
+from .predict_outputs import FEATURES, Outputs
 
 if TYPE_CHECKING:
     from hier_sgg.engine import SceneGraphPredictor
@@ -106,7 +108,7 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError(f"--every must be at least 1, not {args.every}")
     if args.output.exists() and not args.output.is_dir():
         raise InputError(f"--output must be a folder, and {args.output} is a file")
-    predictions = args.output / PREDICTIONS
+    predictions = args.output / PREDICTIONS_FILE
     if args.boxes and predictions.exists() and predictions.samefile(args.boxes):
         raise InputError(f"{predictions} is the --boxes file; choose another --output")
     if not args.no_draw:
@@ -162,7 +164,7 @@ def _report(
     args: argparse.Namespace, outputs: Outputs, failed: list[str], only: SceneGraph | None
 ) -> None:
     """A single image's sentences are the result, and have the standard output to themselves."""
-    paths = {"predictions": args.output / PREDICTIONS}
+    paths = {"predictions": args.output / PREDICTIONS_FILE}
     if args.features:
         paths["features"] = args.output / FEATURES
     if outputs.viewer is not None:

@@ -11,14 +11,15 @@ import numpy as np
 from hier_sgg.annotations.images import Photo
 from hier_sgg.files import atomic_write, new_previous_folder
 from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.metrics.runs import PREDICTIONS_FILE
 from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.structures.jsonl import to_json, vocabulary_files
 from hier_sgg.visualization import Viewer, picture_path, save_picture, viewer_pages
-from hier_sgg.visualization.picture import PICTURE_SUFFIX
+from hier_sgg.visualization.picture import PICTURE_SUFFIX, PICTURES
 
 logger = logging.getLogger(__name__)
 
-PREDICTIONS, PICTURES, FEATURES = "predictions.jsonl", "visualizations", "features"
+FEATURES = "features"
 _FEATURES_SUFFIX = ".features.npz"
 
 
@@ -39,8 +40,10 @@ class Outputs(ExitStack):
         """The graph's line, and its features if it has any."""
         if self._lines is None:
             _set_aside(self.folder)
-            write_jsonl(self.folder / PREDICTIONS, [graph], graph.vocabulary)
-            self._lines = self.enter_context((self.folder / PREDICTIONS).open("ab", buffering=0))
+            write_jsonl(self.folder / PREDICTIONS_FILE, [graph], graph.vocabulary)
+            self._lines = self.enter_context(
+                (self.folder / PREDICTIONS_FILE).open("ab", buffering=0)
+            )
         else:
             _append(self._lines, to_json(graph) + b"\n")
         self.count += 1
@@ -72,7 +75,7 @@ def _append(file: BinaryIO, line: bytes) -> None:
 
 def _set_aside(folder: Path) -> None:
     """Move what earlier runs wrote, and none of the user's own files."""
-    predictions = folder / PREDICTIONS
+    predictions = folder / PREDICTIONS_FILE
     used = predictions.is_file()
     files = [
         *(folder / PICTURES).rglob(f"*{PICTURE_SUFFIX}"),

@@ -18,11 +18,10 @@ from hier_sgg.errors import InputError, some_of
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import SceneGraph
 from hier_sgg.visualization import MAX_RELATIONS, Palette, Viewer, picture_path, save_picture
+from hier_sgg.visualization.picture import SHORTER_SIDE
 from hier_sgg.visualization.selection import is_predicted
 
 logger = logging.getLogger(__name__)
-
-SHORTER_SIDE = 1000  # Large photos are decoded down to this, which is more than a picture shows.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -29,14 +29,15 @@ def load_layouts(
     Args:
         alike: lists of classes, in which the rest borrow the layouts that relate the first.
     """
-    graphs = [graph for name in names for graph in _translated(name, vocabulary)]
+    by_name = {name: _translated(name, vocabulary) for name in dict.fromkeys(names)}
+    graphs = [graph for name in names for graph in by_name[name]]
     graphs += [copy for group in alike for copy in _borrowed(graphs, group, vocabulary)]
     numbered = (replace(x, file_name=f"layout {i}: {x.file_name}") for i, x in enumerate(graphs))
     return Dataset.from_graphs(numbered, vocabulary)
 
 
-def _translated(name: str, vocabulary: Vocabulary) -> Iterator[SceneGraph]:
-    dataset, found = load_dataset(name), False
+def _translated(name: str, vocabulary: Vocabulary) -> list[SceneGraph]:
+    dataset, graphs = load_dataset(name), []
     theirs = dataset.vocabulary
     to_class = np.array(match_names(theirs.objects, vocabulary.objects))
     predicates = match_names(theirs.predicates, vocabulary.predicates, predicate_key)
@@ -46,10 +47,10 @@ def _translated(name: str, vocabulary: Vocabulary) -> Iterator[SceneGraph]:
         graph = replace(graph, vocabulary=vocabulary, labels=labels, predicates=known)
         graph = graph.select_relations(known >= 0).select_objects(labels >= 0)
         if len(graph.predicates):
-            found = True
-            yield graph
-    if not found:
+            graphs.append(graph)
+    if not graphs:
         raise InputError(f"DATASETS.LAYOUTS: no relation of {name} uses the model's names")
+    return graphs
 
 
 def _borrowed(

@@ -1,6 +1,7 @@
 """Mistakes in a config, found before a run has spent any time."""
 
 import json
+from typing import Any
 
 import msgspec
 import torch
@@ -35,14 +36,18 @@ _FREE = (
 )
 
 
+def _check_counts(settings: dict[str, Any], *keys: str) -> None:
+    for key in keys:
+        if settings[key] < 1:
+            raise InputError(f"{key} must be 1 or more")
+
+
 def check_training(cfg: CfgNode) -> None:
     settings = flatten(cfg)
     for key, value in _FIXED.items():
         if settings[key] != value:
             raise InputError(f"for scene graphs, {key} must be {value}")
-    for key in ("SOLVER.MAX_ITER", "SOLVER.CHECKPOINT_PERIOD"):
-        if settings[key] < 1:
-            raise InputError(f"{key} must be 1 or more")
+    _check_counts(settings, "SOLVER.MAX_ITER", "SOLVER.CHECKPOINT_PERIOD")
     if cfg.DATASETS.LAYOUTS and not (
         has_detector(cfg) or cfg.MODEL.ROI_RELATION_HEAD.TASK == "predcls"
     ):
@@ -54,9 +59,7 @@ def check_training(cfg: CfgNode) -> None:
 def check_model(cfg: CfgNode) -> None:
     one_of("MODEL.BACKBONE.NAME", cfg.MODEL.BACKBONE.NAME, [name for name, _ in BACKBONE_REGISTRY])
     head, settings = "MODEL.ROI_RELATION_HEAD", flatten(cfg)
-    for key in ("MODEL.DETR.DETECTIONS", "MODEL.DETR.VIT_SIZE", f"{head}.LIGHT.PAIRS"):
-        if settings[key] < 1:
-            raise InputError(f"{key} must be 1 or more")
+    _check_counts(settings, "MODEL.DETR.DETECTIONS", "MODEL.DETR.VIT_SIZE", f"{head}.LIGHT.PAIRS")
     for key, value in settings.items():
         if key.endswith((".DROPOUT", ".UNKNOWN_RATE")) and not 0 <= value < 1:
             raise InputError(f"{key} must be from 0 to below 1, not {value}")

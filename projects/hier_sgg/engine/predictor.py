@@ -21,6 +21,7 @@ from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.geometry import enclosing
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
+from hier_sgg.visualization.picture import SHORTER_SIDE
 from hier_sgg.visualization.short_graph import (
     best_of_each_pair,
     default_floor,
@@ -36,7 +37,6 @@ ImageLike = StrPath | np.ndarray | Image.Image | Photo
 
 TOP_K = 20
 SPARE = 10  # This many times `top_k` relations are ranked, as repeats will be taken out.
-SHORTER_SIDE = 1000  # Large photos are decoded down to this, or to the model's size if it is more.
 
 
 class SceneGraphPredictor:
@@ -75,9 +75,8 @@ class SceneGraphPredictor:
         cfg = self.cfg = info.cfg
         cfg.MODEL.DEVICE = device or cfg.MODEL.DEVICE
         # A model that leaves duplicate boxes in, as F-Net's recipe does, counts on triplet NMS.
-        has_duplicates = cfg.MODEL.ROI_RELATION_HEAD.OBJECT_NMS_THRESH >= 1 and not has_detector(
-            cfg
-        )
+        head = cfg.MODEL.ROI_RELATION_HEAD
+        has_duplicates = head.OBJECT_NMS_THRESH >= 1 and not has_detector(cfg)
         self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
         self.ranked = top_k if min_score == 0 else SPARE * max(top_k, TOP_K)
         own_list = Protocol("fnet", (self.ranked,), predicates_per_pair=1, nms=self.nms)
@@ -143,8 +142,9 @@ class SceneGraphPredictor:
         if objects is None:
             return replace(without_strays(graph), image=pixels)
         known = graph if photo else objects  # A canvas's size is not the photo's.
-        graph = replace(graph, width=known.width, height=known.height)
-        return replace(graph, frame=objects.frame, image=pixels)
+        return replace(
+            graph, width=known.width, height=known.height, frame=objects.frame, image=pixels
+        )
 
     def _in_our_names(self, objects: SceneGraph) -> SceneGraph:
         """For the model to read, "Person" becomes "person", and COCO's "couch" perhaps "sofa"."""

@@ -15,8 +15,10 @@ from torch import nn
 
 from hier_sgg.annotations import Dataset, UnreadableImage, read_image
 from hier_sgg.data import build_test_loader, hierarchy_of, load_dataset
+from hier_sgg.metrics.runs import PREDICTIONS_FILE, RESULTS_FILE
 from hier_sgg.structures import read_jsonl
 from hier_sgg.visualization import save_picture
+from hier_sgg.visualization.picture import PICTURES
 
 from .hooks import Results
 from .trainer import Trainer
@@ -40,16 +42,16 @@ def score_test_sets(
         results[name] = infer(model, build_test_loader(cfg, dataset), evaluator)
         if comm.is_main_process():
             _print_figures(f"{cfg.MODEL.ROI_RELATION_HEAD.TASK} on {name}", results[name])
-            print(f"Every figure: {folder / 'results.json'}")
+            print(f"Every figure: {folder / RESULTS_FILE}")
             if cfg.TEST.NUM_PICTURES > 0:
                 _draw(cfg, dataset, folder)
-                print(f"Pictures:     {folder / 'visualizations'}")
+                print(f"Pictures:     {folder / PICTURES}")
     return results
 
 
 def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
     hierarchy = hierarchy_of(cfg)
-    for graph in islice(read_jsonl(folder / "predictions.jsonl"), cfg.TEST.NUM_PICTURES):
+    for graph in islice(read_jsonl(folder / PREDICTIONS_FILE), cfg.TEST.NUM_PICTURES):
         index = dataset.index_of(graph.file_name, graph.frame)
         if index is None:
             continue
@@ -57,7 +59,7 @@ def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
             image = read_image(dataset.image_path(index), dataset[index].size)
         except UnreadableImage:
             image = None
-        save_picture(graph, image, folder / "visualizations", hierarchy=hierarchy)
+        save_picture(graph, image, folder / PICTURES, hierarchy=hierarchy)
 
 
 def _print_figures(title: str, results: Results) -> None:

@@ -11,8 +11,7 @@ empty, padding may hold anything, and a set's result never depends on the rest o
 Names are imported on first use, so that `hier-sgg reason` checks its input before torch loads.
 """
 
-from importlib import import_module
-from typing import Any
+from hier_sgg.lazy import lazy_getattr
 
 _HOMES = {
     "Conceptualizer": "conceptualizers",
@@ -24,9 +23,4 @@ _HOMES = {
     "SoftCategorizer": "categorizers",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)

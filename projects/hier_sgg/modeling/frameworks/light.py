@@ -47,8 +47,8 @@ class PairRanker(nn.Module):
         if graph.knows_labels:
             labels = graph.field("labels")
         else:
-            labels = torch.full((len(graph.boxes),), -1, device=graph.boxes.device)
-            labels += self.embedding.num_embeddings
+            unknown = self.embedding.num_embeddings - 1
+            labels = torch.full((len(graph.boxes),), unknown, device=graph.boxes.device)
         places = box_features(graph.boxes, graph.image_sizes).log1p()
         with full_precision(places.device):
             return self.mlp(torch.cat([self.embedding(labels), places], 1)).chunk(2, 1)
