@@ -1,7 +1,8 @@
 """Vocabularies, scene graphs and their JSON form. Everything here is NumPy."""
 
 from .boxes import box_iou, enclosing_boxes
-from .jsonl import JsonlWriter, read_jsonl, write_jsonl
+from .jsonl import read_jsonl
+from .jsonl_writer import JsonlWriter, write_jsonl
 from .scene_graph import Candidates, SceneGraph, adjust_for_prior, renumber_pairs, triplet_score
 from .vocabulary import Vocabulary
 

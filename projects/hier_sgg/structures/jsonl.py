@@ -1,10 +1,8 @@
 """Scene graph JSON Lines: one image a line, for ground truth and predictions alike."""
 
 import codecs
-import logging
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,12 +12,10 @@ import msgspec
 import numpy as np
 
 from hier_sgg.errors import InputError
-from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.files import StrPath
 
 from .scene_graph import SceneGraph
 from .vocabulary import Vocabulary
-
-logger = logging.getLogger(__name__)
 
 VOCABULARY_FILE = "vocabulary.json"
 # In characters. Every one of 50 predicates for every pair of 200 objects takes 150 million.
@@ -242,69 +238,3 @@ def to_json(graph: SceneGraph) -> bytes:
     header = {key: getattr(graph, key) for key in ("file_name", "frame", "width", "height")}
     known = {key: value for key, value in header.items() if value is not None}
     return msgspec.json.encode({**known, "objects": list(objects), "relations": relations})
-
-
-def _save_vocabulary(path: Path, vocabulary: Vocabulary) -> None:
-    """Save the vocabulary of `path`, which is about to be written, and change no other file's."""
-    own, shared = vocabulary_files(path)
-    if not own.exists():
-        with suppress(InputError):
-            if vocabulary_of(path) == vocabulary:
-                return
-        # The folder's vocabulary is replaced only along with the single file that it describes.
-        if (path.exists() or not shared.exists()) and not _has_neighbours(path):
-            vocabulary.save(shared)
-            return
-    vocabulary.save(own)
-    logger.info("The classes of %s are in %s, which applies to no other file", path, own.name)
-
-
-def _has_neighbours(path: Path) -> bool:
-    """Whether the folder's `vocabulary.json` would apply to another file."""
-    return any(
-        other.suffix.lower() in (".jsonl", ".ndjson", ".json")
-        and other.name != path.name
-        and not other.name.startswith(".")
-        and other.is_file()
-        and not vocabulary_files(other)[0].exists()
-        and is_jsonl(other)
-        for other in path.parent.iterdir()
-    )
-
-
-class JsonlWriter(ExitStack):
-    """Write graphs one at a time. The file and its `vocabulary.json` appear on a clean exit.
-
-    Where that would change another file's classes, `NAME.jsonl.vocabulary.json` is written instead.
-    """
-
-    def __init__(self, path: StrPath, vocabulary: Vocabulary) -> None:
-        super().__init__()
-        self._path, self._vocabulary, self._last = Path(path), vocabulary, vocabulary
-        if self._path.name == VOCABULARY_FILE or self._path.is_dir():
-            raise InputError(f"cannot write {path}: name a file, such as graphs.jsonl")
-        temporary = self.enter_context(atomic_write(path))
-        self.push(
-            lambda error, *_: None if error else _save_vocabulary(self._path, self._vocabulary)
-        )
-        self._file = self.enter_context(temporary.open("wb"))
-
-    def write(self, graph: SceneGraph) -> None:
-        if fault := find_fault(graph):
-            raise InputError(f"cannot write {graph.file_name} to {self._path}: {fault}")
-        if graph.vocabulary is not self._last:
-            self._vocabulary, self._last = (
-                self._vocabulary.union(graph.vocabulary),
-                graph.vocabulary,
-            )
-        self.write_line(to_json(graph))
-
-    def write_line(self, line: bytes) -> None:
-        """Write what `to_json` made of a graph with no names beyond the writer's vocabulary."""
-        self._file.write(line + b"\n")
-
-
-def write_jsonl(path: StrPath, graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> None:
-    with JsonlWriter(path, vocabulary) as writer:
-        for graph in graphs:
-            writer.write(graph)
