@@ -126,6 +126,10 @@ class Dataset(Sequence[SceneGraph]):
         """(I, 2) width and height, -1 where the annotations give none."""
         return self._columns["headers"][self._row_array(), :2]
 
+    def frames(self) -> np.ndarray:
+        """(I,) each image's frame in its video, -1 for a photo."""
+        return self._columns["headers"][self._row_array(), 2]
+
     def counts(self) -> np.ndarray:
         """(I, 2) each image's number of objects and of relations."""
         return np.diff(self._columns["starts"][:, 1:], axis=0)[self._row_array()]
@@ -169,7 +173,7 @@ class Dataset(Sequence[SceneGraph]):
 
     @cached_property
     def _index(self) -> dict[tuple[str, int], int]:
-        frames = self._columns["headers"][self._row_array(), 2].tolist()
+        frames = self.frames().tolist()
         return {(self.file_name(i), frames[i]): i for i in reversed(range(len(self)))}
 
     @cached_property
