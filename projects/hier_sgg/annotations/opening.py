@@ -108,7 +108,7 @@ def _locate(source: str, images: tuple[Path, ...]) -> _Location:
         path = path.with_name(name)
     if path.is_dir():
         path = annotation_file_in(path)
-    if not path.is_file():
+    elif not path.is_file():
         from .scenes import SCENE_SETS
 
         hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))

@@ -7,7 +7,7 @@ from hier_sgg.errors import InputError
 
 from ..records import Annotations
 from ..source import Source
-from . import coco, fnet, gqa, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
+from . import coco, flickr, fnet, gqa, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,5 @@ FORMATS = {
     "gqa200": Format("GQA200", gqa.read_gqa200, _VG, gqa.GQA200_SPLITS),
     "psg": Format("OpenPSG", psg.read, ("coco", "../coco"), psg.SPLITS),
     "open_images": Format("PySGG's Open Images", open_images.read, ("../images",)),
+    "flickr": Format("Flickr30k Entities", flickr.read, flickr.IMAGE_FOLDERS),
 }

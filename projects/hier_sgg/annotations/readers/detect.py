@@ -11,7 +11,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.structures.jsonl import is_jsonl
 
 from ..source import Source
-from . import FORMATS
+from . import FORMATS, flickr
 
 _EXPECTED = "Expected one of: " + "; ".join(kind.title for kind in FORMATS.values())
 # What a folder's annotation file may be called. The first line that matches any file decides.
@@ -26,6 +26,8 @@ _FILE_NAMES = (
 
 def detect(source: Source) -> str:
     """The file's key in `FORMATS`."""
+    if flickr.is_flickr(source.path):
+        return "flickr"
     start = bytes(source.content[:4096]).lstrip()
     if start.startswith(b"\x89HDF"):
         return "vg150"
@@ -90,6 +92,8 @@ def _first(value: Any) -> Any:
 
 def annotation_file_in(folder: Path) -> Path:
     """The one annotation file of a folder. If it has several splits, the message lists them."""
+    if (folder / flickr.CAPTIONS).is_dir():
+        return folder / flickr.CAPTIONS
     files = sorted(
         path
         for place in (folder, folder / "annotations")
