@@ -181,5 +181,5 @@ def test_from_graphs_matches_labels_by_name(tmp_path):
     dataset = pickle.loads(pickle.dumps(Dataset.from_graphs(graphs, ours, tmp_path)))
     assert dataset.triplets().tolist() == [[1, 0, 1]]
     assert [str(dataset.image_path(i)) for i in (0, 1)] == [f"{tmp_path}/x.jpg", "/elsewhere/y.jpg"]
-    with pytest.raises(InputError, match=r"x\.jpg\): object 1 has class 7"):
+    with pytest.raises(InputError, match=r"x\.jpg: object 1.s label 7 is out of range"):
         Dataset.from_graphs([SceneGraph.build(theirs, "x.jpg", boxes, [0, 7])], ours)

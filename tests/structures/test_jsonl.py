@@ -48,6 +48,22 @@ def test_every_field_survives_the_round_trip_exactly(tmp_path):
     assert (stepped["predicate"], stepped["level"]) == ("beside", "parent")
 
 
+def test_other_keys_and_unnamed_objects_survive_the_round_trip(tmp_path):
+    lines = [json.loads(LINE) for _ in range(5)]
+    lines[1] |= {"time": 0.04, "trimmed": True, "camera": {"id": 3}, 'a "b"\\\n': 1, "other_0": 2}
+    lines[1]["objects"][0] |= {"track_id": "x7", "track": 0, "tags": [], "seen": False}
+    lines[2]["objects"][1] |= {"mask": {"size": [2, 2], "counts": "13"}, "größe": 2**70}
+    lines[3]["relations"][0]["votes"] = [1, 2]
+    del lines[3]["objects"][0]["label"]
+    graphs = read(tmp_path, "\n".join(map(json.dumps, lines)))
+    assert [json.loads(graph.to_json()) for graph in graphs] == lines
+    assert graphs[1].object_columns["track_id"].tolist() == ["x7", None]
+    assert [graph.trimmed for graph in graphs] == [False, True, False, False, False]
+    assert graphs[3].labels.tolist() == [-1, 1]
+    assert graphs[4].vocabulary.objects == NAMES.objects
+    assert graphs[4].object_columns == graphs[4].relation_columns == graphs[4].extras == {}
+
+
 def test_bom_crlf_blank_lines_and_float_indices_change_nothing(tmp_path):
     floats = LINE.replace('"object": 1', '"object": 1.0')
     graphs = read(tmp_path, f"\ufeff{LINE}\r\n\r\n \r\n{floats}")
@@ -85,6 +101,18 @@ def test_new_names_follow_those_of_the_vocabulary_file(tmp_path):
         ("70", "4", r"object 1's box \[5, 6, 4, 80\] is inverted"),
         ("40", "1", "object 0's box .* is inverted"),
         (", 40]", "]", "length 4"),
+        ('"label"', '"name"', "has `name` in place of `label`"),
+        ('"score": 0.9', '"track": 1.5', r"Expected `int.*objects\[0\].track"),
+        ('"objects"', '"time": "noon", "objects"', r"Expected `float.*\.time"),
+        ('"score": 0.9', '"mask": [[1, 2, 3, 4, 5, 6]]', "object 0's mask is not COCO's"),
+        ('"score": 0.9', '"mask": {"size": [2, 2], "counts": "14"}', "do not add up to its 2 × 2"),
+        ('"score": 0.9', '"mask": {"size": [2, 2], "counts": "5O"}', "do not add up"),
+        ('"score": 0.9', '"mask": {"size": [2, 2], "counts": "4é"}', "do not add up"),
+        (
+            '"objects": [{',
+            '"width": 3, "height": 2, "objects": [{"mask": {"size": [3, 2], "counts": "6"}, ',
+            r"mask has the size \[3, 2\], and the image has \[2, 3\]",
+        ),
         ('"box"', '"bbox"', "missing required field `box`"),
         (LINE, LINE[:-40], "cut off"),
         (LINE, LINE[:40] + "\n" + LINE, "cut off"),

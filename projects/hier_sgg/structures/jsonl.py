@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,6 +14,16 @@ import numpy as np
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 
+from .checks import find_fault
+from .records import (
+    CERTAIN,
+    ImageRecord,
+    LineDecoder,
+    ObjectRecord,
+    RelationRecord,
+    columns_of,
+    extras_of,
+)
 from .scene_graph import SceneGraph
 from .vocabulary import Vocabulary
 
@@ -21,42 +31,6 @@ VOCABULARY_FILE = "vocabulary.json"
 # In characters. Every one of 50 predicates for every pair of 200 objects takes 150 million.
 MAX_LINE_LENGTH = 256_000_000
 _FIRST_LINE_LENGTH = 10_000_000
-CERTAIN = 1.0  # The score that is left out. msgspec tells a default by its identity.
-
-
-class ObjectRecord(msgspec.Struct, omit_defaults=True, gc=False):
-    label: str
-    box: tuple[float, float, float, float]
-    score: float = CERTAIN
-
-
-class RelationRecord(msgspec.Struct, omit_defaults=True, gc=False):
-    subject: int
-    predicate: str
-    object: int
-    score: float = CERTAIN
-    parent: str | None = None
-    parent_score: float | None = None
-    level: Literal["parent"] | None = None
-
-
-class ImageRecord(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
-    file_name: str
-    frame: int | None = None
-    width: int | None = None
-    height: int | None = None
-    objects: list[ObjectRecord] = []
-    relations: list[RelationRecord] = []
-
-
-class _Line(ImageRecord, gc=False):
-    """As tables are written out: pandas puts null where a row has no list."""
-
-    objects: list[ObjectRecord] | None = None  # type: ignore[assignment]
-    relations: list[RelationRecord] | None = None  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        self.objects, self.relations = self.objects or [], self.relations or []
 
 
 class _Named(msgspec.Struct):
@@ -86,7 +60,7 @@ def vocabulary_of(path: StrPath) -> Vocabulary | None:
 
 def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
     """Yield (line number, record), with the types checked and nothing else."""
-    decoder = msgspec.json.Decoder(_Line, strict=False)  # NumPy and pandas write 1 as 1.0.
+    decoder = LineDecoder()
     # Bytes that are not UTF-8 are let through to the decoder, so that their line can be named.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
@@ -132,7 +106,7 @@ def read_numbered(
             try:
                 graph = from_record(record, vocabulary)
             except KeyError:
-                labels = {item.label: 0 for item in record.objects}
+                labels = {item.label: 0 for item in record.objects if item.label}
                 predicates = {item.predicate: 0 for item in record.relations if not item.level}
                 vocabulary = vocabulary.union(Vocabulary(tuple(labels), tuple(predicates)))
                 graph = from_record(record, vocabulary)
@@ -164,7 +138,7 @@ def from_record(record: ImageRecord, vocabulary: Vocabulary) -> SceneGraph:
         [item.subject for item in relations]
         + [item.object for item in relations]
         + [-1 if item.level else predicates[item.predicate] for item in relations]
-        + [classes[item.label] for item in objects],
+        + [classes[item.label] if item.label else -1 for item in objects],
         np.int64,
         3 * r + n,
     )
@@ -186,30 +160,11 @@ def from_record(record: ImageRecord, vocabulary: Vocabulary) -> SceneGraph:
         parent_scores=np.array([item.parent_score for item in relations], np.float32)
         if has_parents
         else None,
+        object_columns=columns_of(objects),
+        relation_columns=columns_of(relations),
+        extras=extras_of(record),
+        trimmed=bool(record.trimmed),
     )
-
-
-def find_fault(graph: SceneGraph) -> str | None:
-    """What makes the graph unusable, in words, or None."""
-    boxes, count = graph.boxes, len(graph.labels)
-    # Each test is false for a NaN.
-    upright = (boxes[:, 2:] >= boxes[:, :2]) & (np.abs(boxes) < np.inf).reshape(-1, 2, 2).all(1)
-    if not upright.all():
-        index = int(upright.all(axis=1).argmin())
-        kind = "inverted" if np.isfinite(boxes[index]).all() else "NaN or infinite"
-        box = ", ".join(f"{value:g}" for value in boxes[index])
-        return f"object {index}'s box [{box}] is {kind}; boxes are [x1, y1, x2, y2]"
-    for kind, scores in (("object", graph.scores), ("relation", graph.predicate_scores)):
-        if not (fine := (scores >= 0) & (scores < np.inf)).all():
-            index = int(fine.argmin())
-            return f"{kind} {index}'s score is {scores[index]:g}; scores are probabilities"
-    if not (fine := (graph.pairs >= 0) & (graph.pairs < count)).all():
-        index, end = np.argwhere(~fine)[0]
-        return (
-            f"relation {index}'s {('subject', 'object')[end]} index {graph.pairs[index, end]} is "
-            f"out of range: the image has {count} objects, numbered from 0"
-        )
-    return None
 
 
 def _shortest(values: np.ndarray) -> list[Any]:
@@ -223,7 +178,8 @@ def _scores(values: np.ndarray) -> list[float]:
 
 def to_json(graph: SceneGraph) -> bytes:
     """One line, without its line end."""
-    objects = map(ObjectRecord, graph.label_names, _shortest(graph.boxes), _scores(graph.scores))
+    rows = zip(graph.label_names, _shortest(graph.boxes), _scores(graph.scores), strict=True)
+    objects = [ObjectRecord(label=name or None, box=box, score=score) for name, box, score in rows]
     subjects, targets = graph.pairs.T.tolist()
     scores = _scores(graph.predicate_scores)
     relations = list(map(RelationRecord, subjects, graph.predicate_names, targets, scores))
@@ -236,5 +192,23 @@ def to_json(graph: SceneGraph) -> bytes:
         for relation, score in zip(relations, _shortest(graph.parent_scores), strict=True):
             relation.parent_score = None if np.isnan(score) else score
     header = {key: getattr(graph, key) for key in ("file_name", "frame", "width", "height")}
-    known = {key: value for key, value in header.items() if value is not None}
-    return msgspec.json.encode({**known, "objects": list(objects), "relations": relations})
+    header |= {"trimmed": graph.trimmed or None, **graph.extras}
+    line = {key: value for key, value in header.items() if value is not None}
+    line["objects"] = _with_columns(objects, graph.object_columns)
+    line["relations"] = _with_columns(relations, graph.relation_columns)
+    return msgspec.json.encode(line, enc_hook=_from_numpy)
+
+
+def _with_columns(records: list[Any], columns: dict[str, np.ndarray]) -> list[Any]:
+    rows = msgspec.to_builtins(records) if columns else records
+    for name, column in columns.items():
+        for row, value in zip(rows, column.tolist(), strict=True):
+            if value is not None:
+                row[name] = value
+    return rows
+
+
+def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InputError(f"a graph's columns and extras hold a {type(value).__name__}, unlike JSON")

@@ -5,15 +5,21 @@ Boxes are continuous [x1, y1, x2, y2] in the original image's pixels.
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hier_sgg.errors import InputError
+
+from .checks import checked_array, checked_columns, structure_fault
+from .masks import resize_mask
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import networkx as nx
+
+UNNAMED = "object"  # What sentences and pictures call an object that has no name.
 
 
 def triplet_score(subject: Any, object: Any, predicate: Any) -> Any:
@@ -56,7 +62,7 @@ class SceneGraph:
 
     Attributes:
         boxes: (N, 4) float32.
-        labels: (N,) indices into `vocabulary.objects`.
+        labels: (N,) indices into `vocabulary.objects`, or -1 for an object without a name.
         scores: (N,) float32, 1 for ground truth.
         pairs: (R, 2) subject and object indices. A pair may repeat.
         predicates: (R,) indices into `vocabulary.predicates`, or -1 for a relation that stepped
@@ -66,6 +72,11 @@ class SceneGraph:
         parent_scores: (R,) float32, the parent's probability; NaN where it is not known.
         object_features: (N, D) float32, from a predictor that was asked for features.
         relation_features: (R, D') float32, likewise.
+        object_columns: further values by name, each an array of N rows with None where an object
+            has none. "mask" holds COCO's compressed RLE, and "track" whole numbers.
+        relation_columns: likewise, of R rows.
+        extras: further values of the whole image. "time" is a video frame's, in seconds.
+        trimmed: whether this is less than the full ranked list, which the protocols score.
         image: the (H, W, 3) uint8 RGB photo, for display in a notebook. It may be smaller than
             `size`, and is never serialised.
     """
@@ -85,6 +96,10 @@ class SceneGraph:
     parent_scores: np.ndarray | None = None
     object_features: np.ndarray | None = None
     relation_features: np.ndarray | None = None
+    object_columns: dict[str, np.ndarray] = field(default_factory=dict)
+    relation_columns: dict[str, np.ndarray] = field(default_factory=dict)
+    extras: dict[str, Any] = field(default_factory=dict)
+    trimmed: bool = False
     image: np.ndarray | None = None
 
     @classmethod
@@ -93,30 +108,56 @@ class SceneGraph:
         vocabulary: Vocabulary,
         file_name: str,
         boxes: Any = (),
-        labels: Any = (),
+        labels: Any = None,
         relations: Any = (),
         *,
         scores: Any = None,
         predicate_scores: Any = None,
         **fields: Any,
     ) -> "SceneGraph":
-        """Make a graph from lists or arrays. `relations` is (R, 3): subject, object, predicate."""
-        rows = np.asarray(relations, np.int64).reshape(-1, 3)
+        """Make a graph from lists or arrays, and check that they fit each other.
 
-        def ones_or(values: Any, count: int) -> np.ndarray:
-            return np.ones(count, np.float32) if values is None else np.asarray(values, np.float32)
-
-        return cls(
-            vocabulary=vocabulary,
-            file_name=file_name,
-            boxes=np.asarray(boxes, np.float32).reshape(-1, 4),
-            labels=np.asarray(labels, np.int64),
-            scores=ones_or(scores, len(labels)),
-            pairs=rows[:, :2],
-            predicates=rows[:, 2],
-            predicate_scores=ones_or(predicate_scores, len(rows)),
-            **fields,
-        )
+        Args:
+            labels: (N,) indices into `vocabulary.objects`. Without them, no object has a name.
+            relations: (R, 3) subject, object and predicate indices.
+            fields: any other attributes.
+        """
+        try:
+            boxes = checked_array("boxes", boxes, np.float32, ("N", 4))
+            rows = checked_array("relations", relations, np.int64, ("R", 3))
+            n, r = len(boxes), len(rows)
+            fields["labels"] = np.full(n, -1) if labels is None else labels
+            fields["scores"] = np.ones(n) if scores is None else scores
+            fields["predicate_scores"] = (
+                np.ones(r) if predicate_scores is None else predicate_scores
+            )
+            for name, dtype, shape in (
+                ("labels", np.int64, (n,)),
+                ("scores", np.float32, (n,)),
+                ("predicate_scores", np.float32, (r,)),
+                ("parents", object, (r,)),
+                ("parent_scores", np.float32, (r,)),
+                ("object_features", np.float32, (n, "D")),
+                ("relation_features", np.float32, (r, "D")),
+            ):
+                if fields.get(name) is not None:
+                    fields[name] = checked_array(name, fields[name], dtype, shape)
+            for kind, count in ("object", n), ("relation", r):
+                columns = fields.get(f"{kind}_columns") or {}
+                fields[f"{kind}_columns"] = checked_columns(kind, columns, count)
+            graph = cls(
+                vocabulary=vocabulary,
+                file_name=file_name,
+                boxes=boxes,
+                pairs=rows[:, :2],
+                predicates=rows[:, 2],
+                **fields,
+            )
+            if fault := structure_fault(graph):
+                raise InputError(fault)
+        except InputError as error:
+            raise InputError(f"{file_name}: {error}" if file_name else str(error)) from None
+        return graph
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -125,24 +166,29 @@ class SceneGraph:
 
     @property
     def label_names(self) -> list[str]:
-        return [self.vocabulary.objects[label] for label in self.labels]
+        """Each object's class; "" for an object without a name."""
+        names = self.vocabulary.objects
+        return [names[label] if label >= 0 else "" for label in self.labels.tolist()]
 
     @property
     def object_numbers(self) -> list[int | None]:
-        """Each object's place in its class, from 1 at the left; None for a class's only one."""
-        labels = self.labels.tolist()
-        totals, seen = Counter(labels), Counter[int]()
+        """Each object's place in its class, from 1 at the left; None for a class's only one.
+
+        Objects without a name are always numbered, along with any class that is called "object".
+        """
+        labels = [name or UNNAMED for name in self.label_names]
+        totals, seen = Counter(labels), Counter[str]()
         numbers: list[int | None] = [None] * len(labels)
         for index in np.argsort(self.boxes[:, 0] + self.boxes[:, 2], kind="stable"):
-            if totals[label := labels[index]] > 1:
+            if totals[label := labels[index]] > 1 or self.labels[index] < 0:
                 numbers[index] = seen[label] = seen[label] + 1
         return numbers
 
     @property
     def object_names(self) -> list[str]:
-        """Labels that tell objects apart, such as "person 2"."""
+        """Labels that tell objects apart, such as "person 2", or "object 1" without a name."""
         pairs = zip(self.label_names, self.object_numbers, strict=True)
-        return [f"{label} {number}" if number else label for label, number in pairs]
+        return [f"{label or UNNAMED} {number}" if number else label for label, number in pairs]
 
     @property
     def predicate_names(self) -> list[str]:
@@ -174,6 +220,7 @@ class SceneGraph:
             parents=_rows(self.parents, which),
             parent_scores=_rows(self.parent_scores, which),
             relation_features=_rows(self.relation_features, which),
+            relation_columns={name: rows[which] for name, rows in self.relation_columns.items()},
         )
 
     def select_objects(self, keep: np.ndarray) -> "SceneGraph":
@@ -185,13 +232,18 @@ class SceneGraph:
             labels=self.labels[keep],
             scores=self.scores[keep],
             object_features=_rows(self.object_features, keep),
+            object_columns={name: rows[keep] for name, rows in self.object_columns.items()},
             pairs=pairs,
         )
 
     def resized(self, source: tuple[int, int], target: tuple[int, int]) -> "SceneGraph":
-        """Follow the resizing of the image from one (width, height) to another."""
-        boxes = self.boxes * np.tile(target, 2) / np.tile(source, 2)
-        return replace(self, boxes=boxes.astype(np.float32), width=target[0], height=target[1])
+        """Follow the resizing of the image from one (width, height) to another, masks too."""
+        boxes = (self.boxes * np.tile(target, 2) / np.tile(source, 2)).astype(np.float32)
+        columns = self.object_columns
+        if "mask" in columns:
+            masks = (mask and resize_mask(mask, target) for mask in columns["mask"])
+            columns = columns | {"mask": np.fromiter(masks, object)}
+        return replace(self, boxes=boxes, width=target[0], height=target[1], object_columns=columns)
 
     # The modules that the conversions need are built on this one, so they are imported late.
 
