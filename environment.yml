@@ -8,6 +8,7 @@ dependencies:
   - pytorch=2.10
   - torchvision
   - timm
+  - tokenizers
   - transformers>=5
   - onnx
   - onnxruntime

@@ -38,6 +38,7 @@ setup(
         "tensorboard",
         "threadpoolctl",
         "timm>=1.0",
+        "tokenizers",
         "torch>=2.4",
         "torchvision",
         "transformers>=5",

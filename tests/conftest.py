@@ -6,6 +6,8 @@ import pytest
 
 from hier_sgg.annotations.scenes import write_scenes
 from hier_sgg.cli import main
+from hier_sgg.errors import InputError
+from hier_sgg.words import DEFAULT_ENCODER, embed
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -33,6 +35,30 @@ def scenes(tmp_path_factory):
     return {
         name: str(write_scenes(root / name, name, n)) for name, n in [("train", 100), ("test", 8)]
     }
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a text encoder with random weights and 32 channels, so nothing downloads."""
+    from tests.words.tiny_encoder import save_encoder
+
+    return save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+def downloaded_encoder(name):
+    try:
+        embed([], name)
+    except InputError as error:
+        if "Hugging Face hub" not in str(error):
+            raise
+        pytest.skip(f"needs {name}: {error}")
+    return name
+
+
+@pytest.fixture(scope="session")
+def real_encoder():
+    """The name of the default text encoder. The test is skipped if it cannot be downloaded."""
+    return downloaded_encoder(DEFAULT_ENCODER)
 
 
 @pytest.fixture(scope="session")

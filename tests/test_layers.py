@@ -7,8 +7,8 @@ import sys
 import pytest
 from tests.conftest import ROOT
 
-PLUMBING = ["lazy", "errors", "files"]
-LIGHT = [*PLUMBING, "structures", "annotations", "hierarchy", "metrics", "visualization"]
+PLUMBING = ["lazy", "errors", "files", "hub"]
+LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "visualization"]
 ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "engine", "cli"]
 PACKAGE = ROOT / "projects" / "hier_sgg"
 
