@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+INTERRUPTED = 130  # The exit status after Ctrl-C, as shells report it.
+
 
 class InputError(ValueError):
     """A file, name or setting cannot be used. The message names it, the record and the cause."""
@@ -23,9 +25,15 @@ def some_of(names: Sequence[str], limit: int = 10) -> str:
 
 @contextmanager
 def exit_on_bad_input() -> Iterator[None]:
-    """Turn bad input and file system errors into a one-line message and exit status 1."""
+    """Turn bad input and file system errors into a one-line message and exit status 1.
+
+    Ctrl-C also ends with one line, and with status 130.
+    """
     try:
         yield
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         sys.exit(1)
     except (InputError, OSError) as error:

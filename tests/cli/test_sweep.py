@@ -53,7 +53,7 @@ def test_a_sweep_resumes_and_its_table_has_the_runs_figures(sweep, tmp_path, mon
         run_step(self)
 
     monkeypatch.setattr(Trainer, "run_step", counted)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(SystemExit, match="130"):
         sweep()
     printed = sweep()
     assert steps == [*range(6), *range(4), *range(2, 6), *range(6), *range(6)]

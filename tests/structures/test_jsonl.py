@@ -6,6 +6,7 @@ import pytest
 
 from hier_sgg.annotations import open_dataset
 from hier_sgg.errors import InputError
+from hier_sgg.files import writing_as
 from hier_sgg.structures import SceneGraph, Vocabulary, jsonl, read_jsonl, write_jsonl
 
 NAMES = Vocabulary(("man", "horse"), ("on", "ride"))
@@ -179,7 +180,20 @@ def test_files_with_the_same_classes_share_one_vocabulary(tmp_path):
     assert [path.name for path in tmp_path.glob("*vocabulary.json")] == ["vocabulary.json"]
 
 
-def test_a_lone_file_is_replaced_along_with_its_vocabulary(tmp_path):
+def test_a_commands_lone_file_is_replaced_along_with_its_vocabulary(tmp_path):
     for names in (NAMES, Vocabulary(("dog",), ("on",))):
-        write_jsonl(tmp_path / "graphs.jsonl", [], names)
+        with writing_as("data convert"):
+            write_jsonl(tmp_path / "graphs.jsonl", [], names)
         assert Vocabulary.load(tmp_path / "vocabulary.json") == names
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_an_edited_vocabulary_is_never_replaced(tmp_path, force):
+    path, edited = tmp_path / "graphs.jsonl", Vocabulary(("my", "own"), ("words",))
+    with writing_as("data convert", force=force):
+        write_jsonl(path, [], NAMES)
+    edited.save(tmp_path / "vocabulary.json")
+    with writing_as("data convert", force=force):
+        write_jsonl(path, [SceneGraph.build(NAMES, "a.jpg")], NAMES)
+    assert Vocabulary.load(tmp_path / "vocabulary.json") == edited
+    assert next(read_jsonl(path)).vocabulary == NAMES

@@ -26,6 +26,7 @@ COMMANDS = {
 }
 
 
+@exit_on_bad_input()
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="hier-sgg", description="Scene graphs from photos.")
@@ -33,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if argv and argv[0] == name:
-            with exit_on_bad_input():
-                module = import_module(f"{__name__}.{name}")
+            module = import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
@@ -42,5 +42,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hier_sgg").setLevel(logging.INFO)
-    with exit_on_bad_input():
-        return args.run(args)
+    return args.run(args)

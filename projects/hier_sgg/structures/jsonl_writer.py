@@ -1,12 +1,13 @@
 """Writing scene graph JSON Lines, with the vocabulary that goes beside it."""
 
 import logging
+import os
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from hier_sgg.errors import InputError
-from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.files import StrPath, atomic_write, check_replaceable, is_own
 
 from .jsonl import VOCABULARY_FILE, find_fault, is_jsonl, to_json, vocabulary_files, vocabulary_of
 from .scene_graph import SceneGraph
@@ -18,14 +19,14 @@ logger = logging.getLogger(__name__)
 def _save_vocabulary(path: Path, vocabulary: Vocabulary) -> None:
     """Save the vocabulary of `path`, which is about to be written, and change no other file's."""
     own, shared = vocabulary_files(path)
-    if not own.exists():
-        with suppress(InputError):
-            if vocabulary_of(path) == vocabulary:
-                return
-        # The folder's vocabulary is replaced only along with the single file that it describes.
-        if (path.exists() or not shared.exists()) and not _has_neighbours(path):
-            vocabulary.save(shared)
+    with suppress(InputError):
+        if vocabulary_of(path) == vocabulary:
             return
+    # Not even --force replaces the user's vocabulary: it is not the file that they named.
+    is_free = not os.path.lexists(shared) or is_own(shared)
+    if is_free and not own.exists() and not _has_neighbours(path):
+        vocabulary.save(shared)
+        return
     vocabulary.save(own)
     logger.info("The classes of %s are in %s, which applies to no other file", path, own.name)
 
@@ -46,7 +47,8 @@ def _has_neighbours(path: Path) -> bool:
 class JsonlWriter(ExitStack):
     """Write graphs one at a time. The file and its `vocabulary.json` appear on a clean exit.
 
-    Where that would change another file's classes, `NAME.jsonl.vocabulary.json` is written instead.
+    Where that would replace the user's vocabulary or change another file's classes,
+    `NAME.jsonl.vocabulary.json` is written instead.
     """
 
     def __init__(self, path: StrPath, vocabulary: Vocabulary) -> None:
@@ -54,6 +56,7 @@ class JsonlWriter(ExitStack):
         self._path, self._vocabulary, self._last = Path(path), vocabulary, vocabulary
         if self._path.name == VOCABULARY_FILE or self._path.is_dir():
             raise InputError(f"cannot write {path}: name a file, such as graphs.jsonl")
+        check_replaceable(path)
         temporary = self.enter_context(atomic_write(path))
         self.push(
             lambda error, *_: None if error else _save_vocabulary(self._path, self._vocabulary)

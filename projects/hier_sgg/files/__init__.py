@@ -1,0 +1,30 @@
+"""Writing files without losing any, and where caches live."""
+
+from .atomic import atomic_write
+from .locks import FolderLock, clear_partial_files
+from .ownership import (
+    add_force_option,
+    adopt,
+    check_replaceable,
+    is_own,
+    record_growing,
+    set_aside,
+    writing_as,
+)
+from .paths import StrPath, cache_dir, new_previous_folder
+
+__all__ = [
+    "FolderLock",
+    "StrPath",
+    "add_force_option",
+    "adopt",
+    "atomic_write",
+    "cache_dir",
+    "check_replaceable",
+    "clear_partial_files",
+    "is_own",
+    "new_previous_folder",
+    "record_growing",
+    "set_aside",
+    "writing_as",
+]

@@ -1,0 +1,199 @@
+"""The one rule: a command replaces or moves only the files that it wrote itself, unless forced.
+
+Each file that a command writes gets a record in the hidden folder `.hier_sgg` beside it, with the
+command's name and a digest of the content. So the records travel with a copied folder, an edited
+file no longer matches its record, and a lost record only ever leads to a refusal.
+
+The rule holds inside `writing_as`. Outside it, functions write where their caller tells them to.
+"""
+
+import argparse
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from hier_sgg.errors import InputError
+
+from .locks import clear_partial_files
+from .paths import StrPath, is_cached, new_previous_folder
+
+logger = logging.getLogger(__name__)
+
+RECORDS = ".hier_sgg"
+
+
+class _Record(msgspec.Struct):
+    """`sha256` is that of the first `size` bytes. Only a `growing` file may have more."""
+
+    command: str
+    size: int
+    sha256: str
+    growing: bool = False
+
+
+@dataclass
+class _Writer:
+    command: str
+    force: bool
+    growing: set[Path] = field(default_factory=set)
+
+
+_writers: list[_Writer] = []  # Threads share it. The last one applies, as when a sweep trains.
+
+
+def add_force_option(parser: argparse.ArgumentParser) -> None:
+    meaning = "also replace files that this command did not write, or that were changed since"
+    parser.add_argument("--force", action="store_true", help=meaning)
+
+
+@contextmanager
+def writing_as(command: str, *outputs: StrPath | None, force: bool = False) -> Iterator[None]:
+    """Apply the rule to every `atomic_write` of this process, caches apart, during the block.
+
+    `outputs` go to `check_replaceable` at once, so that a refusal comes before the work.
+    """
+    writer = _Writer(command, force)
+    _writers.append(writer)
+    try:
+        check_replaceable(*outputs)
+        yield
+    finally:
+        _writers.pop()
+        for path in writer.growing:
+            with suppress(OSError):  # It then stays on record as growing.
+                _save_record(path, _describe(path, command))
+
+
+def check_replaceable(*paths: StrPath | None) -> None:
+    """Raise unless the running command may replace or move these. None stands for no file.
+
+    A folder stands for all the files below it, but for hidden ones.
+    """
+    if not _writers or _writers[-1].force:
+        return
+    for path in _files(paths):
+        if objection := _objection(path, _writers[-1].command):
+            raise InputError(
+                f"{path} {objection}, so it is left as it is; "
+                "write somewhere else, or give --force to replace it"
+            )
+
+
+def is_own(path: StrPath) -> bool:
+    """Whether the running command wrote this file, and it is unchanged. --force plays no part."""
+    return bool(_writers) and _objection(Path(path), _writers[-1].command) is None
+
+
+def take_name(temporary: Path, path: Path) -> None:
+    """Rename a finished file to `path`, under the rule."""
+    if _writers and not is_cached(path):
+        check_replaceable(path)
+        record = _describe(temporary, _writers[-1].command)
+        temporary.replace(path)
+        _save_record(path, record)
+    else:
+        temporary.replace(path)
+
+
+def record_growing(*paths: StrPath) -> None:
+    """Record files that the running command appends to, such as logs, once they exist.
+
+    They are still its own after a kill. When `writing_as` ends, their content is recorded.
+    """
+    if _writers:
+        for path in _files(paths):
+            _save_record(path, _describe(path, _writers[-1].command, growing=True))
+            _writers[-1].growing.add(path)
+
+
+def adopt(*paths: StrPath) -> None:
+    """Record as the running command's those of the files that have no record.
+
+    This is for files that are known by other signs, such as those of a run that is resumed.
+    """
+    if _writers:
+        for path in _files(paths):
+            if _load_record(path) is None:
+                _save_record(path, _describe(path, _writers[-1].command))
+
+
+def set_aside(folder: Path, paths: Iterable[Path]) -> Path | None:
+    """Move files and folders below `folder` to a new `folder/previous/N`, under the rule.
+
+    Returns that folder, or None if there was nothing to move.
+    """
+    if not (files := list(dict.fromkeys(_files(paths)))):
+        return None
+    check_replaceable(*files)
+    target = new_previous_folder(folder)
+    for file in files:
+        moved = target / file.relative_to(folder)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, moved)
+        _record_path(file).unlink(missing_ok=True)
+    emptied = {folder / part for file in files for part in file.relative_to(folder).parents[:-1]}
+    for subfolder in sorted(emptied, reverse=True):
+        clear_partial_files(subfolder)
+        for empty in (subfolder / RECORDS, subfolder):
+            with suppress(OSError):
+                empty.rmdir()
+    logger.info("The earlier results are now in %s", target)
+    return target
+
+
+def _files(paths: Iterable[StrPath | None]) -> Iterator[Path]:
+    for path in (Path(path) for path in paths if path is not None):
+        if path.is_dir() and not path.is_symlink():
+            yield from _files(sorted(path.glob("[!.]*")))
+        elif os.path.lexists(path):
+            yield path
+
+
+def _objection(path: Path, command: str) -> str | None:
+    """Why the file is not the command's own, as the rest of a sentence."""
+    record = _load_record(path)
+    if record is None or not path.is_file():
+        return f"is not on record as written by `hier-sgg {command}`"
+    size = path.stat().st_size
+    fits = size >= record.size if record.growing else size == record.size
+    if not fits or _digest(path, record.size) != record.sha256:
+        return f"has changed since `hier-sgg {record.command}` wrote it"
+    return None if record.command == command else f"was written by `hier-sgg {record.command}`"
+
+
+def _describe(path: Path, command: str, growing: bool = False) -> _Record:
+    size = path.stat().st_size
+    return _Record(command, size, _digest(path, size), growing)
+
+
+def _digest(path: Path, size: int) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(min(size - file.tell(), 2**20)):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _record_path(path: Path) -> Path:
+    """The name is hashed, so that no search for `*.jpg` or `*.json` meets a record."""
+    return path.parent / RECORDS / hashlib.sha256(os.fsencode(path.name)).hexdigest()[:32]
+
+
+def _load_record(path: Path) -> _Record | None:
+    try:
+        return msgspec.json.decode(_record_path(path).read_bytes(), type=_Record)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _save_record(path: Path, record: _Record) -> None:
+    file = _record_path(path)
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(msgspec.json.encode(record))
