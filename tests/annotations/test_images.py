@@ -3,7 +3,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from hier_sgg.annotations import UnreadableImage, images, read_image
-from hier_sgg.annotations.images import ImageFolders, image_size, read_photo
+from hier_sgg.annotations.images import image_size, read_photo
 
 PIXELS = np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype=np.uint8)
 UPRIGHT = {
@@ -88,12 +88,3 @@ def test_unreadable_images_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 599)
     with pytest.raises(UnreadableImage, match="30×20 is over 599 pixels"):
         read_image(whole)
-
-
-def test_the_exact_name_wins_over_another_suffix(tmp_path):
-    for name in "one/a.gif", "two/a.jpg", "one/b.gif", "two/sub/c.JPG":
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    folders = ImageFolders((tmp_path / "one", tmp_path / "two"))
-    found = [folders.find(name) for name in ("a.jpg", "b.jpg", "sub\\c.jpg", "d.jpg")]
-    assert found == [tmp_path / n for n in ("two/a.jpg", "one/b.gif", "two/sub/c.JPG", "one/d.jpg")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, overload
 
@@ -11,7 +12,7 @@ from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .collect import collect
-from .images import ImageFolders
+from .folders import Ending, ImageFolders, shared_endings
 from .records import Annotations, Record, named
 from .store import Store
 
@@ -109,7 +110,7 @@ class Dataset(Sequence[SceneGraph]):
 
     def image_path(self, index: int) -> Path:
         """The image's file or, if there is none, where it should be."""
-        return self.images.find(self.file_name(index))
+        return self.images.find(self.file_name(index), lambda: self._shared_endings)
 
     def index_of(self, file_name: str, frame: int | None = None) -> int | None:
         """The first image of that name and, in a video, of that frame."""
@@ -175,6 +176,11 @@ class Dataset(Sequence[SceneGraph]):
     def _index(self) -> dict[tuple[str, int], int]:
         frames = self.frames().tolist()
         return {(self.file_name(i), frames[i]): i for i in reversed(range(len(self)))}
+
+    @cached_property
+    def _shared_endings(self) -> set[Ending]:
+        """Of the whole store, since a photo belongs to its record in any subset."""
+        return shared_endings(starmap(self._name, pairwise(self._columns["starts"][:, 0].tolist())))
 
     @cached_property
     def _parent_names(self) -> np.ndarray:

@@ -1,6 +1,5 @@
-"""Finding image files, and decoding them as they really are."""
+"""Decoding images as they really are."""
 
-import os
 import struct
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -59,30 +58,6 @@ class Photo:
     def of(cls, image: Image.Image | np.ndarray, size: Size | None = None) -> "Photo":
         pixels = image if isinstance(image, np.ndarray) else np.array(image)
         return cls(pixels, size or (pixels.shape[1], pixels.shape[0]))
-
-
-@dataclass(frozen=True)
-class ImageFolders:
-    """The folders in which a data set's images are looked for, in order."""
-
-    folders: tuple[Path, ...]
-
-    def find(self, file_name: str) -> Path:
-        """The file of that name, else of that stem; if there is none, where it should be."""
-        for name in _spellings(file_name):
-            for folder in self.folders:
-                if os.path.isfile(path := os.path.join(folder, name)):
-                    return Path(path)
-        return self.folders[0] / file_name
-
-
-def _spellings(file_name: str) -> Iterator[str]:
-    yield file_name
-    stem, own = os.path.splitext(file_name.replace("\\", "/"))
-    if own.lower() not in SUFFIXES:
-        stem += own
-    for suffix in dict.fromkeys((own, own.lower(), own.upper(), *SUFFIXES)):
-        yield stem + suffix
 
 
 def read_image(path: StrPath, size: Size | None = None) -> np.ndarray:

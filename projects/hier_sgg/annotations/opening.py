@@ -11,7 +11,7 @@ from hier_sgg.files import StrPath
 from .cache import cached
 from .collect import collect
 from .dataset import Dataset
-from .images import ImageFolders
+from .folders import ImageFolders
 from .readers import FORMATS
 from .readers.detect import annotation_file_in, detect
 from .source import Source, Stamp, stamp
@@ -63,7 +63,10 @@ class _Location:
         below = FORMATS[format_name].image_folders
         names = ["", "images", *below, *(f"images/{name}" for name in below if ".." not in name)]
         folders = (root / name for root in roots for name in names)
-        return ImageFolders(tuple(dict.fromkeys(_absolute(f) for f in folders if f.is_dir())))
+        return ImageFolders(
+            tuple(dict.fromkeys(_absolute(folder) for folder in folders if folder.is_dir())),
+            self.images or (self.path.parent / "images",),
+        )
 
     def read(self) -> Store:
         if self.path.stat().st_size > _LARGE:

@@ -55,7 +55,7 @@ class Annotations:
     strays: dict[str, list[Problem]] = field(default_factory=dict)
 
 
-def numbered(names: Iterable[str], first: int = 0) -> dict[Hashable, str]:
+def numbered(names: Iterable[str], first: int = 0) -> dict[int, str]:
     """The table for a file that numbers its classes from `first`."""
     return dict(enumerate(names, first))
 

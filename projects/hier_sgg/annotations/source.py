@@ -14,7 +14,8 @@ import msgspec
 
 from hier_sgg.errors import InputError
 
-from .images import ImageFolders, Size, UnreadableImage, image_size
+from .folders import ImageFolders
+from .images import Size, UnreadableImage, image_size
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int] | None

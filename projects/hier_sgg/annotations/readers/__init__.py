@@ -7,7 +7,7 @@ from hier_sgg.errors import InputError
 
 from ..records import Annotations
 from ..source import Source
-from . import coco, flickr, fnet, gqa, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
+from . import coco, flickr, fnet, gqa, hico, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ def _below(tops: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
 # Sets that are cut from Visual Genome share its images, in a folder vg/ beside their own.
 _VG = _below((".", "../vg", "../vg/images"), (".", "VG_100K", "VG_100K_2"))
 _VRD = _below((".", "sg_dataset", "../sg_dataset"), ("sg_train_images", "sg_test_images"))
+_HICO = _below((".", "hico_20160224_det/images", "../images"), (".", "train2015", "test2015"))
 
 FORMATS = {
     "jsonl": Format("scene graph JSON Lines", jsonl.read, _VG),
@@ -52,5 +53,7 @@ FORMATS = {
     "gqa200": Format("GQA200", gqa.read_gqa200, _VG, gqa.GQA200_SPLITS),
     "psg": Format("OpenPSG", psg.read, ("coco", "../coco"), psg.SPLITS),
     "open_images": Format("PySGG's Open Images", open_images.read, ("../images",)),
+    "hicodet": Format("hicodet's HICO-DET", hico.read_hicodet, _HICO),
+    "qpic": Format("QPIC's HICO-DET", hico.read_qpic, _HICO),
     "flickr": Format("Flickr30k Entities", flickr.read, flickr.IMAGE_FOLDERS),
 }

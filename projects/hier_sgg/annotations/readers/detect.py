@@ -51,6 +51,8 @@ def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:
         return "coco"
     if "predicate_classes" in top:
         return "psg"
+    if {"annotation", "filenames"} <= top.keys():
+        return "hicodet"
     if "filenames_all" in top:
         return "gqa200"
     for _, value in source.items(object):
@@ -68,6 +70,8 @@ def _of_array(source: Source) -> str | None:
         if not isinstance(record, dict):
             break
         objects, edges = (_keys(_first(record.get(key))) for key in ("objects", "relationships"))
+        if "hoi_annotation" in record:
+            return "qpic"
         if "img_fn" in record:
             return "open_images"
         if "path" in record and objects:

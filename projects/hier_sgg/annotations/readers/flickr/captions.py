@@ -163,7 +163,9 @@ class _Reader:
         if preposition == "with":  # "Cuts a cake with a knife", but "at a table with flowers".
             is_attribute = previous in self.actors or (describes_actors and not previous.is_worn)
             return (self.actors, link) if is_attribute or phrase.is_body_part else None
-        if phrase.is_body_part or (previous.is_body_part and previous.text.startswith(_POSSESSIVES)):
+        if phrase.is_body_part or (
+            previous.is_body_part and previous.text.startswith(_POSSESSIVES)
+        ):
             # "A ball in its mouth", "his hand on the rail".
             return ([previous], link) if preposition in ("in", "on", "over", "around") else None
         if preposition in lexicon.PATHS and self.verb in lexicon.MOTIONS:
