@@ -9,7 +9,7 @@ from tests.conftest import ROOT
 
 PLUMBING = ["lazy", "errors", "files", "hub"]
 LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "visualization"]
-ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "engine", "cli"]
+ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "cli"]
 PACKAGE = ROOT / "projects" / "hier_sgg"
 
 

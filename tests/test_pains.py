@@ -14,7 +14,6 @@ import pytest
 import torch
 from detectron2.structures import Boxes, Instances
 from PIL import Image
-from tests.engine.processes import Run, command
 from tests.helpers import (
     VOCABULARY,
     backward,
@@ -23,12 +22,13 @@ from tests.helpers import (
     plain_iou,
     random_boxes,
 )
+from tests.training.processes import Run, command
 
 from hier_sgg import SceneGraphPredictor
 from hier_sgg.annotations import Dataset, open_dataset
+from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.cli import main
 from hier_sgg.data import Relations, SceneGraphMapper
-from hier_sgg.engine.model_file import save_model
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.structures import SceneGraph, Vocabulary, read_jsonl
 

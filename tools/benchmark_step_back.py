@@ -5,11 +5,11 @@ import argparse
 import numpy as np
 
 from hier_sgg.annotations import open_dataset
-from hier_sgg.engine import SceneGraphPredictor
-from hier_sgg.engine.calibration import score_annotated_pairs
 from hier_sgg.errors import exit_on_bad_input
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.hierarchy.answers import measure_answers
+from hier_sgg.inference import SceneGraphPredictor
+from hier_sgg.training.calibration import score_annotated_pairs
 
 
 def main() -> None:

@@ -9,9 +9,9 @@ import logging
 import sys
 from pathlib import Path
 
-from hier_sgg import engine, load_config
-from hier_sgg.engine.loading import load_model, read_info
-from hier_sgg.engine.model_file import DEFAULT_MODEL, save_model
+from hier_sgg import load_config, training
+from hier_sgg.checkpoint.loading import load_model, read_info
+from hier_sgg.checkpoint.model_file import DEFAULT_MODEL, save_model
 from hier_sgg.errors import exit_on_bad_input
 
 SPLITS = {
@@ -30,7 +30,7 @@ if __name__ == "__main__":
         cfg = load_config("default.yaml", sys.argv[2:])
         for split, names in SPLITS.items():
             cfg.DATASETS[split] = tuple(str(Path(sys.argv[1], name)) for name in names)
-        engine.train(cfg)
+        training.train(cfg)
         info = read_info(cfg.OUTPUT_DIR)
         model = load_model(info.cfg).half()
         save_model(DEFAULT_MODEL, model, info.cfg, info.calibration, info.validation)

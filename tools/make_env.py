@@ -18,7 +18,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-WARM_UP = "import hier_sgg.engine, rich.progress, timm, transformers.models.detr.modeling_detr"
+WARM_UP = "import hier_sgg.training, rich.progress, timm, transformers.models.detr.modeling_detr"
 
 
 async def install_packages(spec: Path, prefix: Path) -> None:

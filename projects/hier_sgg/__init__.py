@@ -11,7 +11,7 @@ _HOMES = {
     "SceneGraph": "structures",
     "SceneGraphEvaluator": "evaluation",
     "SceneGraphMapper": "data",
-    "SceneGraphPredictor": "engine",
+    "SceneGraphPredictor": "inference",
     "Vocabulary": "structures",
     "add_hier_sgg_config": "config",
     "configure_from_data": "data",

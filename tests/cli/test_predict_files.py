@@ -40,7 +40,7 @@ def model(monkeypatch, tmp_path):
                 graph = replace(graph, object_features=np.eye(2), relation_features=np.ones((1, 3)))
             return graph.resized((width, height), photo.size)
 
-    monkeypatch.setattr("hier_sgg.engine.SceneGraphPredictor", Predictor)
+    monkeypatch.setattr("hier_sgg.training.SceneGraphPredictor", Predictor)
     monkeypatch.chdir(tmp_path)
     return Predictor
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hier_sgg.cli import main
-from hier_sgg.engine import Trainer
-from hier_sgg.engine.sweep import sweep as run_sweep
 from hier_sgg.metrics.curves import TAUS
 from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.training import Trainer
+from hier_sgg.training.sweep import sweep as run_sweep
 
 
 @pytest.fixture

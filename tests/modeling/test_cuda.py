@@ -16,7 +16,7 @@ from tests.helpers import (
 from tests.modeling.test_model import EVERYTHING, check_trains_and_predicts
 from torch.testing import assert_close
 
-from hier_sgg import SceneGraphPredictor, engine
+from hier_sgg import SceneGraphPredictor, training
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -88,6 +88,6 @@ def test_a_run_on_the_gpu_learns_and_its_model_predicts_on_a_cpu(amp, scenes, tm
         "OUTPUT_DIR": str(tmp_path),
     }
     cfg = narrow_config(settings, CHANNELS=64, CUES={"CHANNELS": 128})
-    assert engine.train(cfg)[scenes["test"]]["vg150"]["R@50"] > 10
+    assert training.train(cfg)[scenes["test"]]["vg150"]["R@50"] > 10
     image = Path(scenes["test"]).with_name("images") / "0000.png"
     assert len(SceneGraphPredictor(tmp_path, device="cpu", min_score=0)(image).pairs) > 0

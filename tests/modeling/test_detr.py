@@ -24,8 +24,8 @@ from torch.testing import assert_close
 from torchvision.ops import box_convert, generalized_box_iou
 
 from hier_sgg import InputError, SceneGraph, SceneGraphPredictor, load_config
-from hier_sgg.engine.checks import check_model
-from hier_sgg.engine.model_file import save_model
+from hier_sgg.checkpoint.loading import check_model
+from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.modeling import DetrBackbone
 from hier_sgg.modeling.detr import Detector, hub
 from hier_sgg.modeling.detr.classes import detector_classes

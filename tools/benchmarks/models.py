@@ -15,10 +15,10 @@ from detectron2.utils.events import EventStorage
 from hier_sgg.annotations import read_image
 from hier_sgg.config import load_config
 from hier_sgg.data import SceneGraphMapper, build_train_loader, to_candidates, vocabulary_of
-from hier_sgg.engine import Trainer
 from hier_sgg.metrics import TASKS, rank_triplets
 from hier_sgg.modeling.frameworks import FRAMEWORK_REGISTRY
 from hier_sgg.structures import SceneGraph
+from hier_sgg.training import Trainer
 
 from .flops import count_gflops
 from .inputs import Bench

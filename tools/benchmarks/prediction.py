@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hier_sgg.annotations.images import image_size
-from hier_sgg.engine import SceneGraphPredictor
+from hier_sgg.inference import SceneGraphPredictor
 
 from .flops import count_gflops
 from .inputs import Bench, random_graph

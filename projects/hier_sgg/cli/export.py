@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--output must be a file whose name ends in .onnx, not {args.output}")
 
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
-    from hier_sgg.engine.export import export_onnx
+    from hier_sgg.inference.export import export_onnx
 
     export_onnx(args.output, args.weights)
     print(f"Model: {args.output}")

@@ -28,7 +28,7 @@ from .predict_inputs import Job, find_files, read_files, read_given
 from .predict_outputs import FEATURES, Outputs
 
 if TYPE_CHECKING:
-    from hier_sgg.engine import SceneGraphPredictor
+    from hier_sgg.inference import SceneGraphPredictor
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
     gc.disable()  # The imports make no garbage, and searching them for it takes a second.
     try:
         import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
-        from hier_sgg.engine import SceneGraphPredictor
+        from hier_sgg.inference import SceneGraphPredictor
 
         names = "top_k", "min_score", "confidence", "device", "features"
         options = {name: value for name in names if (value := getattr(args, name)) is not None}

@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
-    from hier_sgg.engine.sweep import sweep
-    from hier_sgg.engine.sweep_report import plot, table
+    from hier_sgg.training.sweep import sweep
+    from hier_sgg.training.sweep_report import plot, table
 
     rows = sweep(args.configs, args.seeds, args.output, args.set)
     with atomic_write(args.output / "table.md") as temporary:

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     device = _config(args).MODEL.DEVICE  # First, as it says what to install without Detectron2.
-    from hier_sgg.engine.launch import launch
+    from hier_sgg.training.launch import launch
 
     cluster = args.num_gpus, args.num_machines, args.machine_rank, args.dist_url
     launch(partial(_work, args), device, *cluster)
@@ -34,10 +34,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _config(args: argparse.Namespace) -> "CfgNode":
+    from hier_sgg.checkpoint.model_file import FINAL_MODEL
     from hier_sgg.config import load_config
-    from hier_sgg.engine.checkpoint import POINTER
-    from hier_sgg.engine.folder import CONFIG, saved_settings
-    from hier_sgg.engine.model_file import FINAL_MODEL
+    from hier_sgg.training.checkpointer import POINTER
+    from hier_sgg.training.output_folder import CONFIG, saved_settings
 
     cfg, path = load_config(args.config_file, args.settings), Path(args.config_file)
     is_a_runs = path.name == CONFIG and any(
@@ -57,7 +57,7 @@ def _work(args: argparse.Namespace) -> None:
     """One process's part. Several processes each start here afresh."""
     from detectron2.utils import comm
 
-    from hier_sgg import engine
+    from hier_sgg import training
 
     logging.basicConfig(format="%(message)s")
     level = logging.INFO if comm.is_main_process() else logging.WARNING
@@ -67,6 +67,6 @@ def _work(args: argparse.Namespace) -> None:
     logging.getLogger("detectron2.engine.train_loop").disabled = True
     with exit_on_bad_input():
         if args.eval_only:
-            engine.evaluate(_config(args))
+            training.evaluate(_config(args))
         else:
-            engine.train(_config(args), args.resume)
+            training.train(_config(args), args.resume)

@@ -12,7 +12,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tests.conftest import ROOT
-from tests.engine.processes import (
+from tests.helpers import HEAD
+from tests.training.processes import (
     ENVIRONMENT,
     Run,
     before_step,
@@ -21,7 +22,6 @@ from tests.engine.processes import (
     free_port,
     outcome,
 )
-from tests.helpers import HEAD
 from torch.testing import assert_close
 
 from hier_sgg.annotations import open_dataset

@@ -12,12 +12,12 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from tests.engine.processes import Run, before_step, command, die_at_step, outcome
+from tests.training.processes import Run, before_step, command, die_at_step, outcome
 from torch.testing import assert_close
 
-from hier_sgg.engine import Trainer
-from hier_sgg.engine.folder import Claim
-from hier_sgg.engine.model_file import read_model_info
+from hier_sgg.checkpoint.model_file import read_model_info
+from hier_sgg.training import Trainer
+from hier_sgg.training.output_folder import Claim
 
 
 def peak_early():

@@ -31,10 +31,10 @@ from hier_sgg.metrics.curves import adjustment_curve
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .folder import RUN_FILES, Claim, set_aside
+from .final_scores import score_test_sets
 from .hooks import Results
+from .output_folder import RUN_FILES, Claim, set_aside
 from .run import train
-from .testing import score_test_sets
 
 logger = logging.getLogger(__name__)
 

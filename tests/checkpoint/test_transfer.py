@@ -6,11 +6,11 @@ from detectron2.modeling import build_model
 from tests.helpers import BOXES, DATA, FRAMEWORKS, make_input, make_model, narrow_config
 from torch.testing import assert_close
 
-from hier_sgg import engine
+from hier_sgg import training
+from hier_sgg.checkpoint.model_file import save_model
+from hier_sgg.checkpoint.transfer import carry_over
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data.splits import set_model_data
-from hier_sgg.engine.model_file import save_model
-from hier_sgg.engine.transfer import carry_over
-from hier_sgg.engine.weights import Weights
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
 
@@ -116,7 +116,7 @@ def test_scoring_names_what_the_weights_lack_and_refuses_if_that_is_most(tmp_pat
         relations = [(0, 1 + i, predicate) for i, predicate in enumerate(predicates)]
         graph = SceneGraph.build(theirs, "a", BOXES, [0, 1, 1, 1], relations)
         write_jsonl(tmp_path / "test.jsonl", [graph], theirs)
-        return engine.evaluate(cfg)
+        return training.evaluate(cfg)
 
     with pytest.raises(InputError, match=r"cats\.safetensors is for another voc.* 2 of .*'under'"):
         score(0, 1, 1)

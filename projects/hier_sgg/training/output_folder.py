@@ -11,11 +11,11 @@ from typing import Any
 
 import yaml
 
+from hier_sgg.checkpoint.model_file import FINAL_MODEL
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write, new_previous_folder
 
-from .checkpoint import BEST_MODEL, NUMBERED, POINTER
-from .model_file import FINAL_MODEL
+from .checkpointer import BEST_MODEL, NUMBERED, POINTER
 
 logger = logging.getLogger(__name__)
 

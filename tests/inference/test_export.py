@@ -8,7 +8,7 @@ from PIL import Image
 
 from hier_sgg import SceneGraphPredictor
 from hier_sgg.cli import main
-from hier_sgg.engine.export import OUTPUTS
+from hier_sgg.inference.export import OUTPUTS
 from hier_sgg.structures import SceneGraph
 
 

@@ -24,6 +24,8 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 
 from hier_sgg.annotations import Dataset
+from hier_sgg.checkpoint.loading import check_model
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import (
     build_test_loader,
     build_train_loader,
@@ -36,13 +38,12 @@ from hier_sgg.errors import InputError, some_of
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.modeling import SceneGraphRCNN
 
-from .checkpoint import BEST_MODEL, AtomicCheckpointer
-from .checks import check_model, check_test_sets, check_training
-from .fitness import check_object_counts
+from .checkpointer import BEST_MODEL, AtomicCheckpointer
+from .config_checks import check_test_sets, check_training
+from .data_checks import check_object_counts
 from .hooks import Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
 from .solver import build_optimizer
-from .weights import Weights
 
 logger = logging.getLogger(__name__)
 

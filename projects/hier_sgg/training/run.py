@@ -11,6 +11,8 @@ from detectron2.engine.hooks import CallbackHook
 from detectron2.utils import comm
 
 from hier_sgg.annotations import Dataset
+from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_model
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import configure_from_data, load_splits
 from hier_sgg.data.splits import set_model_data
 from hier_sgg.errors import InputError
@@ -18,10 +20,13 @@ from hier_sgg.files import atomic_write
 from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
-from .checkpoint import BEST_MODEL
-from .checks import check_same_model, check_test_sets
-from .fitness import check_object_counts, check_vocabulary
-from .folder import (
+from .checkpointer import BEST_MODEL
+from .config_checks import check_same_model, check_test_sets
+from .data_checks import check_object_counts, check_vocabulary
+from .final_scores import score_test_sets
+from .hooks import Results
+from .launch import copy_from_main_process, from_main_process
+from .output_folder import (
     CONFIG,
     RESULT_FILES,
     RUN_FILES,
@@ -32,12 +37,7 @@ from .folder import (
     saved_settings,
     set_aside,
 )
-from .hooks import Results
-from .launch import copy_from_main_process, from_main_process
-from .model_file import FINAL_MODEL, read_model_info, save_model
-from .testing import score_test_sets
 from .trainer import Trainer
-from .weights import Weights
 
 logger = logging.getLogger(__name__)
 

@@ -3,10 +3,7 @@
 import json
 from typing import Any
 
-import msgspec
-import torch
 from detectron2.config import CfgNode
-from detectron2.modeling import BACKBONE_REGISTRY
 
 from hier_sgg.config import flatten, has_detector, one_of
 from hier_sgg.data import load_dataset, vocabulary_of
@@ -54,29 +51,6 @@ def check_training(cfg: CfgNode) -> None:
         raise InputError("DATASETS.LAYOUTS needs TASK predcls, or sgdet with a detector")
     schedules = ("WarmupMultiStepLR", "WarmupCosineLR")
     one_of("SOLVER.LR_SCHEDULER_NAME", cfg.SOLVER.LR_SCHEDULER_NAME, schedules)
-
-
-def check_model(cfg: CfgNode) -> None:
-    one_of("MODEL.BACKBONE.NAME", cfg.MODEL.BACKBONE.NAME, [name for name, _ in BACKBONE_REGISTRY])
-    head, settings = "MODEL.ROI_RELATION_HEAD", flatten(cfg)
-    _check_counts(settings, "MODEL.DETR.DETECTIONS", "MODEL.DETR.VIT_SIZE", f"{head}.LIGHT.PAIRS")
-    for key, value in settings.items():
-        if key.endswith((".DROPOUT", ".UNKNOWN_RATE")) and not 0 <= value < 1:
-            raise InputError(f"{key} must be from 0 to below 1, not {value}")
-    shapes = {
-        "MODEL.DETR.ALIASES": (list[tuple[str, str]], "[['our name', 'their name'], …]"),
-        "DATASETS.ALIKE": (list[list[str]], "[['horse', 'zebra', …], …]"),
-        "TEST.SURE_SCORES": (tuple[float, float], "[0.3, 0.1]"),
-    }
-    for key, (shape, example) in shapes.items():
-        try:
-            msgspec.convert(settings[key], shape)
-        except msgspec.ValidationError:
-            raise InputError(f"{key} must be like {example}, not {settings[key]}") from None
-    try:
-        torch.empty(0, device=cfg.MODEL.DEVICE)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"the device {cfg.MODEL.DEVICE!r} cannot be used here: {error}") from None
 
 
 def check_test_sets(cfg: CfgNode) -> None:

@@ -9,10 +9,9 @@ import torch
 from detectron2.utils.file_io import PathManager
 from fvcore.common.checkpoint import Checkpointer
 
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.errors import InputError
 from hier_sgg.files import atomic_write
-
-from .weights import Weights
 
 logger = logging.getLogger(__name__)
 

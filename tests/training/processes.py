@@ -15,11 +15,11 @@ from safetensors.torch import load_file
 from tests.helpers import HEAD
 
 from hier_sgg.cli import main
-from hier_sgg.engine import Trainer
+from hier_sgg.training import Trainer
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["hier_sgg.engine", "torch._dynamo", "torch.utils.tensorboard", "sklearn.cluster", "pytest"]
+    ["hier_sgg.training", "torch._dynamo", "torch.utils.tensorboard", "sklearn.cluster", "pytest"]
 )
 ENVIRONMENT = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 TINY = {

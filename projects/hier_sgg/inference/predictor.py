@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from hier_sgg.annotations.images import Photo, read_ahead, read_photo, to_rgb
 from hier_sgg.annotations.spelling import match_classes
+from hier_sgg.checkpoint.loading import load_model, read_info
 from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
 from hier_sgg.errors import InputError, some_of
@@ -28,8 +29,6 @@ from hier_sgg.visualization.short_graph import (
     short_graph,
     without_strays,
 )
-
-from .loading import load_model, read_info
 
 logger = logging.getLogger(__name__)
 

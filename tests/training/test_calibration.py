@@ -3,8 +3,8 @@ from tests.helpers import BOXES, make_model, narrow_config
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.data import SceneGraphMapper
-from hier_sgg.engine.calibration import score_annotated_pairs
 from hier_sgg.structures import SceneGraph, Vocabulary
+from hier_sgg.training.calibration import score_annotated_pairs
 
 
 def test_one_row_for_each_annotated_pair_with_predicates_matched_by_name():

@@ -12,6 +12,7 @@ from detectron2.config import CfgNode
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hier_sgg.checkpoint.loading import load_model, read_info
 from hier_sgg.config import has_detector, uses_detr
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
@@ -19,8 +20,6 @@ from hier_sgg.modeling import RelationHead
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.objects import Objects, extent_of
 from hier_sgg.structures import triplet_score
-
-from .loading import load_model, read_info
 
 OPSET = 18  # The first whose Resize can antialias.
 OUTPUTS = {

@@ -7,9 +7,8 @@ from pathlib import Path
 from detectron2.engine import hooks
 from detectron2.evaluation.testing import flatten_results_dict
 
+from hier_sgg.checkpoint.model_file import read_model_info, save_model
 from hier_sgg.errors import InputError, did_you_mean
-
-from .model_file import read_model_info, save_model
 
 logger = logging.getLogger(__name__)
 

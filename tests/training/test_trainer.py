@@ -10,12 +10,12 @@ from tests.annotations.miniatures import write_miniature_datasets
 from tests.helpers import narrow_config
 from torch.testing import assert_close
 
-from hier_sgg import engine
+from hier_sgg import training
 from hier_sgg.annotations.scenes import VOCABULARY
-from hier_sgg.engine import Trainer
-from hier_sgg.engine.model_file import read_model_info
+from hier_sgg.checkpoint.model_file import read_model_info
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, write_jsonl
+from hier_sgg.training import Trainer
 
 
 @pytest.fixture
@@ -51,14 +51,14 @@ def stop_at(monkeypatch, iteration):
 
 def test_a_resumed_run_equals_an_unbroken_one_even_moved_and_with_workers(config, monkeypatch):
     whole, broken = config("whole"), config("broken")
-    engine.train(whole)
+    training.train(whole)
     stop_at(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
-        engine.train(broken)
+        training.train(broken)
     moved = config("moved", {"DATALOADER.NUM_WORKERS": 2})
     shutil.move(broken.OUTPUT_DIR, moved.OUTPUT_DIR)
     for _ in range(2):  # Resuming a finished run trains no further.
-        engine.train(moved, resume=True)
+        training.train(moved, resume=True)
         assert_close(final(moved), final(whole), rtol=0, atol=0)
 
 
@@ -72,9 +72,9 @@ def test_the_best_weights_stay_the_best_across_a_resume(config, monkeypatch):
     monkeypatch.setattr(Trainer, "validate", validate)
     stop_at(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
-        engine.train(cfg)
+        training.train(cfg)
     assert Path(cfg.OUTPUT_DIR, "last_checkpoint").read_text() == "model_0000003.pth"
-    engine.train(cfg, resume=True)
+    training.train(cfg, resume=True)
     assert list(seen) == [2, 4, 6, 8]
     assert_close(final(cfg), seen[4])
     info = read_model_info(Path(cfg.OUTPUT_DIR, "model_final.safetensors"))
@@ -100,10 +100,10 @@ def test_a_failed_save_leaves_the_old_checkpoint(config, monkeypatch):
 
 def test_a_second_run_sets_the_first_aside(config):
     cfg = config(settings={"SOLVER.MAX_ITER": 2})
-    engine.train(cfg)
+    training.train(cfg)
     first = final(cfg)
     cfg.SEED = 1
-    engine.train(cfg)
+    training.train(cfg)
     assert_close(load_file(Path(cfg.OUTPUT_DIR, "previous/1/model_final.safetensors")), first)
     assert any(not torch.equal(first[name], values) for name, values in final(cfg).items())
 
@@ -126,7 +126,7 @@ def test_an_unreadable_image_is_skipped_in_training_and_missed_in_testing(
         cfg = config(
             settings={"DATASETS.TRAIN": str(data), "DATASETS.TEST": str(data)}, TASK="predcls"
         )
-        engine.train(cfg)
+        training.train(cfg)
     assert "Training skipped 1 unreadable images" in caplog.text
     assert "8 of the 8 images" in caplog.text
     lines = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text().splitlines()
@@ -134,7 +134,7 @@ def test_an_unreadable_image_is_skipped_in_training_and_missed_in_testing(
 
     shutil.rmtree(data / "images")
     with pytest.raises(InputError, match="images in a row are unreadable"):
-        engine.train(cfg)
+        training.train(cfg)
 
 
 def test_a_loss_that_is_not_finite_names_its_images(config):
@@ -153,12 +153,12 @@ def test_a_detector_trains_alone_and_then_serves_frozen(config, scenes):
     }
     both["TEST.DETECTIONS_PER_IMAGE"] = 10
     detector = config("detector", {**both, "MODEL.RELATION_ON": False})
-    alone = engine.train(detector)[scenes["test"]]
+    alone = training.train(detector)[scenes["test"]]
     relations = config("relations", {**both, "MODEL.FROZEN_DETECTOR": True})
     with pytest.raises(InputError, match="needs a trained detector"):
-        engine.train(relations)
+        training.train(relations)
     relations.MODEL.WEIGHTS = f"{detector.OUTPUT_DIR}/model_final.safetensors"
-    assert engine.train(relations)[scenes["test"]]["bbox"] == pytest.approx(alone["bbox"])
+    assert training.train(relations)[scenes["test"]]["bbox"] == pytest.approx(alone["bbox"])
     assert_close({name: final(relations)[name] for name in final(detector)}, final(detector))
 
 
@@ -168,7 +168,7 @@ def test_standard_data_sets_train_evaluate_and_draw_by_name(name, config, tmp_pa
     write_miniature_datasets(tmp_path / "datasets")
     names = {"DATASETS.TRAIN": f"{name}_train", "DATASETS.TEST": f"{name}_test"}
     cfg = config(settings={**names, "SOLVER.MAX_ITER": 2}, TASK="predcls")
-    assert "R@50" in engine.train(cfg)[f"{name}_test"]["vg150"]
+    assert "R@50" in training.train(cfg)[f"{name}_test"]["vg150"]
     lines = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text().splitlines()
     assert all(json.loads(line)["relations"] for line in lines)
     assert len(list(Path(cfg.OUTPUT_DIR, "inference/visualizations").rglob("*.jpg"))) == 1
@@ -179,10 +179,10 @@ def test_a_finished_run_can_go_on_at_another_rate_and_keeps_its_first_model(conf
     cfg = config(
         settings={**steady, "SOLVER.MAX_ITER": 2, "SOLVER.STEPS": [2], "TEST.EVAL_PERIOD": 2}
     )
-    engine.train(cfg)
+    training.train(cfg)
     first = final(cfg)
     cfg = config(settings={**steady, "SOLVER.MAX_ITER": 4, "SOLVER.BASE_LR": 1e-6})
-    engine.train(cfg, resume=True)
+    training.train(cfg, resume=True)
     assert_close(load_file(Path(cfg.OUTPUT_DIR, "previous/1/model_final.safetensors")), first)
     name = "relation_head.fine.cues.classifier.weight"
     assert 0 < (final(cfg)[name] - first[name]).abs().max() < 1e-5

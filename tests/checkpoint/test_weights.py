@@ -8,8 +8,8 @@ from detectron2.modeling import build_model
 from tests.helpers import DATA, backward, make_input, make_model, narrow_config
 from torch.testing import assert_close
 
-from hier_sgg.engine.model_file import read_model_info, save_model
-from hier_sgg.engine.weights import Weights
+from hier_sgg.checkpoint.model_file import read_model_info, save_model
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.errors import InputError
 
 

@@ -1,0 +1,5 @@
+"""Scene graphs from a saved model."""
+
+from .predictor import SceneGraphPredictor
+
+__all__ = ["SceneGraphPredictor"]
