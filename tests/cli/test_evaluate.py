@@ -74,6 +74,7 @@ def test_a_result_names_its_protocol_and_unit(evaluate):
         ([A, B[:-9]], "", "line 2: .*cut off"),
         ([A.replace("a.jpg", "x/a.jpg")], "", "line 1: 'x/a.jpg' is not in .*none.*'a.jpg'"),
         ([], "", "p.jsonl is empty"),
+        (['{"file_name": "a.jpg", "unreadable": true}'], "", "no photo could be read"),
         ([A.replace("10.0]", "15.0]")], "--task predcls", "3 of the 3 .* not the ground truth's"),
         ([A], "--set poold=true", "no rule 'poold'. Did you mean 'pooled'"),
         ([A], "--set iou=50", "cannot set iou=50"),
@@ -199,6 +200,66 @@ def test_the_report_stands_alone_and_names_stay_text(evaluate, tmp_path, protoco
     page = Page(tmp_path / "report.html")
     assert name in page.text
     assert not page.names & {"img", "script", "link", "src", "href"}
+
+
+def test_every_figure_from_a_trimmed_file_says_so(evaluate, tmp_path):
+    short = row_of_boxes(["man", "horse"], [(0, "ride", 1)], [0.9])
+    lines, remedy = [to_json(replace(short, trimmed=True)).decode()], "--top-k 100 --min-score 0"
+    table = evaluate(lines, "--report", "report.html")
+    assert table.splitlines()[0].endswith("(trimmed)")
+    report = Page(tmp_path / "report.html").text
+    assert "trimmed list; the full list may have it1 (25.0%)" in report
+    assert "or none the object0 (0.0%)" in report
+    result = evaluate(lines, "--json")
+    for text in (table, report, result["trimmed"], evaluate(lines, "--markdown")):
+        assert remedy in text
+    assert "-{}-top-k 100 -{}-min-score 0" in evaluate(lines, "--latex")
+    assert "trimmed" not in evaluate([to_json(short).decode()], "--json")
+
+
+def test_json_has_the_causes_of_misses(evaluate):
+    short = row_of_boxes(["man", "horse"], [(0, "on", 1)])
+    causes = evaluate([to_json(short).decode()], "--json")["outcomes"]["50"]
+    assert causes == {"hit": 0, "predicate": 1, "pair": 0, "class": 0, "box": 1, "image": 2}
+
+
+def test_test_images_that_were_trained_on_are_counted_beside_the_figures(evaluate, tmp_path):
+    other = replace(TRUTHS[1], boxes=TRUTHS[1].boxes[::-1] + 7)  # Another photo of that name.
+    write_jsonl("train/graphs.jsonl", [TRUTHS[0], other], VOCABULARY)
+    table = evaluate([A], "--train", "train", "--report", "report.html")
+    result = evaluate([A], "--train", "train", "--json")
+    assert result["trained_on_images"] == 1
+    for text in (table, Page(tmp_path / "report.html").text, result["trained_on"]):
+        assert "1 of the 2 test images were trained on" in text
+
+
+def test_a_report_replaces_only_a_report(evaluate, tmp_path):
+    (page := tmp_path / "index.html").write_text("mine")
+    with pytest.raises(SystemExit, match=r"index\.html.*--force"):
+        evaluate([A], "--report", "index.html")
+    assert page.read_text() == "mine"
+    evaluate([A], "--report", "index.html", "--force")
+    evaluate([A, B], "--report", "index.html")
+    assert "100.00" in Page(page).text
+
+
+def test_a_figure_without_a_k_is_not_put_under_one(evaluate):
+    lines = evaluate([A], "--protocol", "openimages", "--box-ap").splitlines()
+    assert [line.split()[:1] for line in lines[2:6]] == [["@50"], ["R"], [], ["wmAP_rel"]]
+
+
+def test_tables_for_a_paper_have_a_row_for_each_file(evaluate, tmp_path):
+    (tmp_path / "a_b|c&.jsonl").write_text(f"{A}\n{B}")
+    options = "a_b|c&.jsonl", "p.jsonl", "--set", "top_k=50"
+    assert evaluate([A], *options, "--markdown").splitlines()[:4] == [
+        "| Predictions | R@50 | mR@50 | F@50 |",
+        "|---|--:|--:|--:|",
+        "| p.jsonl | 50.0 | 20.0 | 28.6 |",
+        r"| a\_b\|c\&.jsonl | 100.0 | 40.0 | 57.1 |",
+    ]
+    latex = evaluate([A], *options, "--latex")
+    assert r"a\_b\textbar{}c\&.jsonl & 100.0 & 40.0 & 57.1 \\" in latex
+    assert r"\caption{Protocol vg150 with top\_k=(50,), task sgdet" in latex
 
 
 def test_a_report_with_every_image_skipped(evaluate, tmp_path):

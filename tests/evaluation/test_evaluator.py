@@ -75,6 +75,7 @@ def test_the_saved_predictions_give_exactly_the_same_figures(task, tmp_path, cap
         assert main(command.split() + ["--box-ap"] * (task == "sgdet")) == 0
         printed = json.loads(capsys.readouterr().out)
         assert printed.pop("bbox", None) == results.get("bbox") == saved.get("bbox")
+        del printed["outcomes"]
         assert printed == saved[name]
         assert results[name].items() <= printed.items()
 
@@ -158,6 +159,35 @@ def test_an_unreadable_image_is_missed_and_reset_forgets():
             truths, [None if i == unreadable else c for i, c in enumerate(candidates)]
         )
         assert evaluator.evaluate()["vg150"]["R@50"] == expected.figures()["R@50"]
+
+
+def test_unreadable_photos_are_counted_in_the_result_and_all_of_them_are_refused(tmp_path, capsys):
+    truths, candidates = random_images(SEED, 5)
+    write_jsonl(truth := tmp_path / "truth.jsonl", truths, VOCABULARY)
+    evaluator = SceneGraphEvaluator(str(truth), output_dir=(out := tmp_path / "out"), trained_on=1)
+    outputs = list(map(as_output, candidates))
+    evaluator.process([{"index": i, "unreadable": i < 2} for i in range(5)], outputs)
+    evaluator.evaluate()
+    command = f"evaluate --ground-truth {truth} --predictions {out}/predictions.jsonl --json"
+    main(command.split())
+    saved = json.loads((out / "results.json").read_text())["vg150"]
+    for result in (saved, json.loads(capsys.readouterr().out)):
+        assert (result["unreadable_images"], result["trained_on_images"]) == (2, 1)
+        assert "photos of 2 of the 5 test images could not be read" in result["unreadable"]
+        assert evaluator.caveats() == {key: result[key] for key in ("trained_on", "unreadable")}
+
+    evaluator.reset()
+    evaluator.process([{"index": i, "unreadable": True} for i in range(5)], outputs)
+    with pytest.raises(InputError, match=r"none of the 5 test photos could be read, .*0\.jpg"):
+        evaluator.evaluate()
+    assert json.loads((out / "results.json").read_text())["vg150"] == saved
+
+
+def test_test_images_that_the_training_set_has_are_counted(tmp_path):
+    truths, candidates = random_images(SEED, 5)
+    train = Dataset.from_graphs(truths[3:], VOCABULARY)
+    run(truths, candidates, train=train, output_dir=tmp_path)
+    assert json.loads((tmp_path / "results.json").read_text())["fnet"]["trained_on_images"] == 2
 
 
 def test_predcls_passes_on_classes_that_the_model_lacks(tmp_path):

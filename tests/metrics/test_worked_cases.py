@@ -99,6 +99,23 @@ def test_parent_level():
     assert not result.tally.oddities
 
 
+def test_parent_recall_does_not_depend_on_the_predicates_of_other_images():
+    graph = row_of_boxes(RIDER, [(0, "on", 1)])
+    for names in (VOCABULARY, Vocabulary(RIDER, ("ride",))):
+        truth = row_of_boxes(RIDER, [(0, "ride", 1)], vocabulary=names)
+        result = scored([truth], [graph], hierarchy=HIERARCHY)
+        assert_figures(result, {"R@50": 0, "parent-R@50": 100, "within-parent@50": 100})
+
+
+@pytest.mark.parametrize("task", ["sgdet", "sgcls"])
+def test_an_object_without_a_name_is_of_no_class(task):
+    named = row_of_boxes(["man", "hat"], [(0, "wear", 1)])  # "hat" is the last class.
+    unnamed = replace(named, labels=np.array([0, -1]))
+    result = scored([named], [unnamed], "fnet", task)
+    assert_figures(result, {"SGGen@50": 0, "PredDet@50": 100})
+    assert result.tally.oddities == {("unnamed", ""): 1}
+
+
 def test_a_hierarchy_of_other_predicates_is_refused():
     truth = row_of_boxes(RIDER, [(0, "ride", 1)])
     with pytest.raises(InputError, match="none of the ground truth's predicates"):

@@ -13,12 +13,14 @@ from detectron2.utils import comm
 
 from hier_sgg import data
 from hier_sgg.annotations import Dataset
+from hier_sgg.annotations.overlap import shared_images
 from hier_sgg.data.relations import to_candidates
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth, Protocol, Scorer
 from hier_sgg.metrics.runs import PREDICTIONS_FILE, RESULTS_FILE
+from hier_sgg.metrics.scorer import UNREADABLE
 from hier_sgg.structures import JsonlWriter, SceneGraph, Vocabulary
 from hier_sgg.structures.jsonl import find_fault, to_json
 
@@ -36,6 +38,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
         vocabulary: the model's, if it is not the ground truth's. Labels match by name.
         hierarchy: adds the parent-level figures, and parents to the saved relations.
         train: adds zero-shot recall, and decides which predicates are head, body and tail.
+        trained_on: how many of the ground truth's images were trained on, which the results then
+            say. By default, those that `train` has too.
         output_dir: where to write `predictions.jsonl`, `vocabulary.json` and `results.json`.
         distributed: combine the images of all processes. The main one gets the result.
     """
@@ -49,6 +53,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
         protocols: Iterable[str | Protocol] = ("vg150", "fnet"),
         hierarchy: Hierarchy | None = None,
         train: Dataset | None = None,
+        trained_on: int | None = None,
         output_dir: StrPath | None = None,
         distributed: bool = True,
     ) -> None:
@@ -56,6 +61,9 @@ class SceneGraphEvaluator(DatasetEvaluator):
             data.load_dataset(ground_truth) if isinstance(ground_truth, str) else ground_truth
         )
         self._truth = GroundTruth(self._dataset, train=train, hierarchy=hierarchy)
+        if trained_on is None and train is not None:
+            trained_on = int(shared_images(self._dataset, train).sum())
+        self._trained_on = trained_on
         self._vocabulary = self._saved_vocabulary = vocabulary or self._dataset.vocabulary
         if task == "predcls":
             given = Vocabulary(self._dataset.vocabulary.objects, ())
@@ -70,9 +78,14 @@ class SceneGraphEvaluator(DatasetEvaluator):
 
     def reset(self) -> None:
         self._scorer = Scorer(
-            self._truth, self._protocols, self._task, box_ap=self._task == "sgdet"
+            self._truth,
+            self._protocols,
+            self._task,
+            box_ap=self._task == "sgdet",
+            trained_on=self._trained_on,
         )
         self._spool = None if self._folder is None else Spool(self._folder)
+        self._caveats: dict[str, str] = {}
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for record, output in zip(inputs, outputs, strict=True):
@@ -82,7 +95,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
                 raise InputError(f"{record['file_name']} is not in the evaluator's ground truth")
             name, frame = self._truth.names[image]
             if record.get("unreadable"):
-                graph = self._scorer.add(image, SceneGraph.build(self._saved_vocabulary, name))
+                graph = SceneGraph.build(self._saved_vocabulary, name, extras={UNREADABLE: True})
+                self._scorer.add(image, graph)
             else:
                 given = self._dataset[image] if self._task == "predcls" else None
                 candidates = to_candidates(output, self._vocabulary, name, given)
@@ -99,20 +113,28 @@ class SceneGraphEvaluator(DatasetEvaluator):
         gather = comm.gather if self._distributed else lambda own: [own]
         tallies = gather(self._scorer.tally)
         lines = () if self._spool is None else self._spool.drain(len(self._truth), gather)
-        if not tallies:  # Not the main process, which only hands over its lines.
-            for _ in lines:
-                pass
-            return {}
-        if self._folder is not None:
+        for tally in tallies[1:]:
+            self._scorer.tally.merge(tally, self._truth)
+        tally = self._scorer.tally
+        no_photos = tally.seen.any() and tally.unreadable[tally.seen].all()
+        if tallies and self._folder is not None and not no_photos:
             with JsonlWriter(self._folder / PREDICTIONS_FILE, self._saved_vocabulary) as writer:
                 for line in lines:
                     writer.write_line(line)
+        for _ in lines:  # Every process must hand over its lines, written or not.
+            pass
+        if not tallies:  # Not the main process.
+            return {}
+        if no_photos:
+            raise InputError(
+                f"there is nothing to score: none of the {tally.seen.sum():,} test photos could be "
+                f"read, such as {self._dataset.image_path(int(tally.seen.argmax()))}"
+            )
 
-        for tally in tallies[1:]:
-            self._scorer.tally.merge(tally, self._truth)
-        for warning in self._scorer.warnings():
-            logger.warning(warning)
         results = self._scorer.results()
+        self._caveats = {key: text for r in results.values() for key, text in r.caveats().items()}
+        for warning in (*self._caveats.values(), *self._scorer.warnings()):
+            logger.warning(warning)
         boxes = {"bbox": self._scorer.box_ap()} if self._task == "sgdet" else {}
         if self._folder is not None:
             summaries = {name: result.summary() for name, result in results.items()} | boxes
@@ -122,3 +144,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
             name: {key: value for key, value in result.figures().items() if not math.isnan(value)}
             for name, result in results.items()
         } | boxes
+
+    def caveats(self) -> dict[str, str]:
+        """After `evaluate`, the sentences that belong beside the figures, as in results.json."""
+        return self._caveats

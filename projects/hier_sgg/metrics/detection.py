@@ -24,7 +24,7 @@ def box_average_precision(truth: GroundTruth, detections: np.ndarray) -> dict[st
     true["image"] = np.repeat(np.arange(len(truth)), np.diff(truth.object_offsets))
     true["label"], true["box"] = truth.labels, truth.boxes
     curves = []
-    for label in np.unique(truth.labels):
+    for label in np.unique(truth.labels[truth.labels >= 0]):
         sides = [records[records["label"] == label] for records in (true, detections)]
         sides[1] = _ranked(sides[1])
         # Detections in the other images are all false, so one made-up image can hold them.

@@ -60,6 +60,8 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             known = f" Its images have names such as {_quote(truth.names[0])}." if index else ""
             raise InputError(f"{example}; none of the file's {len(lines)} images is.{known}")
         logger.warning(f"warning: {example}. In all, {len(strangers)} such images are ignored.")
+    if scorer.tally.unreadable.sum() == scorer.tally.seen.sum():
+        raise InputError(f"{path}: there is nothing to score, since no photo could be read")
     if objects and not in_pixels and truth.boxes.max(initial=0) > _FRACTION:
         raise InputError(f"{path}: the boxes are fractions of the image; they must be in pixels")
     if objects and not scored:

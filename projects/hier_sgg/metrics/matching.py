@@ -30,12 +30,12 @@ class Matcher:
     """Compares a batch with the ground truth of `images`, a (B,) array of its image indices.
 
     Attributes:
-        labels, predicates: the batch's, as the ground truth's indices; -1 for a name it lacks.
+        labels, predicates: the batch's, as `GroundTruth.translate` numbers them.
     """
 
     def __init__(self, truth: GroundTruth, batch: Batch, images: np.ndarray) -> None:
         self.truth, self.batch, self.images = truth, batch, images
-        labels, predicates = truth.indices_of(batch.vocabulary)
+        _, labels, predicates, self._own_parents = truth.translate(batch.vocabulary)
         self.labels = labels[batch.labels]
         self.predicates = np.append(predicates, np.full(len(batch.stepped), -1))[batch.predicates]
         self._lists: dict[Ranking, tuple[np.ndarray, np.ndarray]] = {}
@@ -101,7 +101,7 @@ class Matcher:
             columns.append((self._parents()[listed], truth.parent_index[truth.predicates[rows]]))
         keys, true_keys = batch.images[listed], self._slots[counted]
         for column, true_column in columns:
-            base = max(column.max(initial=0), true_column.max(initial=0)) + 2  # Room for -1.
+            base = max(column.max(initial=0), true_column.max(initial=0)) + 3  # Room for -2, -1.
             keys, true_keys = keys * base + column, true_keys * base + true_column
         triplets, which = join(keys, true_keys)
 
@@ -116,10 +116,8 @@ class Matcher:
 
     def _parents(self) -> np.ndarray:
         """(R,) each predicted relation's index in the ground truth's parents, or -1."""
-        truth = self.truth
-        own = np.append(truth.parent_index, -1)[truth.indices_of(self.batch.vocabulary)[1]]
-        stepped = [truth.parents.index(n) if n in truth.parents else -1 for n in self.batch.stepped]
-        return np.append(own, np.array(stepped, np.int64))[self.batch.predicates]
+        stepped = self.truth.parent_indices(self.batch.stepped)
+        return np.append(self._own_parents, stepped)[self.batch.predicates]
 
 
 def _reaches(overlaps: np.ndarray, match: Match) -> np.ndarray:

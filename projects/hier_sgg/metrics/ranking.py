@@ -58,6 +58,7 @@ class Batch:
         boxes, labels, scores: the N objects, as in `SceneGraph`.
         owners: (N,) each object's image, from 0 to B-1.
         images, subjects, objects, predicates, predicate_scores: the R relations.
+        sources: (R,) where each is among the graphs' relations, end to end.
         annotated: (R,) bool, whether the ground truth relates the pair; None if not known.
         stepped: the parents that relations stepped back to. In `predicates`, they are numbered
             on from the vocabulary's last predicate.
@@ -89,7 +90,7 @@ class Batch:
         order = np.argsort(keys)
         distinct = np.flatnonzero(run_starts(keys[order]))
         self.predicate_scores = np.maximum.reduceat(scores[order], distinct)
-        order = order[distinct]
+        self.sources = order = order[distinct]
         self.subjects, self.objects = subjects[order], objects[order]
         self.predicates, self.images = predicates[order], self.owners[self.subjects]
         self.annotated = None if annotated is None else np.concatenate(annotated)[order]
@@ -139,7 +140,7 @@ class Batch:
         undecided triplet of every such group survives and suppresses those that it overlaps.
         """
         subjects, objects = self.subjects[order], self.objects[order]
-        classes = len(self.vocabulary.objects)
+        classes = len(self.vocabulary.objects) + 1  # One more for objects without a name.
         groups = (self.images[order] * classes + self.labels[subjects]) * classes
         groups = (groups + self.labels[objects]) * self._width + self.predicates[order]
         kept = np.zeros(len(order), bool)

@@ -12,6 +12,16 @@ from .truth import GroundTruth
 
 THIRDS = ("head", "body", "tail")
 
+# What a reader of the figures must know, each under its key in a summary.
+CAVEATS = {
+    "trimmed": "The predictions for {count} of the {images} images are trimmed, so every figure is "
+    "below the model's own. For the full ranked list, predict with --top-k 100 --min-score 0.",
+    "trained_on": "{count} of the {images} test images were trained on, so the figures overstate "
+    "how the model does on new images.",
+    "unreadable": "The photos of {count} of the {images} test images could not be read, so the "
+    "model predicted nothing for them.",
+}
+
 
 class Result:
     """The figures of one protocol and task.
@@ -23,8 +33,20 @@ class Result:
         thirds: the predicate indices of the head, body and tail, by falling frequency.
     """
 
-    def __init__(self, protocol: Protocol, task: str, truth: GroundTruth, tally: Tally) -> None:
+    def __init__(
+        self,
+        protocol: Protocol,
+        task: str,
+        truth: GroundTruth,
+        tally: Tally,
+        trained_on: int | None = None,
+    ) -> None:
         self.protocol, self.task, self.truth, self.tally = protocol, task, truth, tally
+        self._caveat_images = {
+            "trimmed": int(tally.trimmed.sum()) or None,
+            "trained_on": trained_on,
+            "unreadable": int(tally.unreadable.sum()) or None,
+        }
         self.rows = truth.counted(protocol.ground_truth)
         if protocol.skip_empty:
             self.rows = self.rows & tally.answered[truth.images]
@@ -95,6 +117,14 @@ class Result:
         """The main recall at `k`, with a group for each predicate."""
         return self.recall(replace(self.main, by_predicate=True), k)
 
+    def caveats(self) -> dict[str, str]:
+        """Those of `CAVEATS` that apply. Whatever shows the figures shows these beside them."""
+        return {
+            key: CAVEATS[key].format(count=f"{count:,}", images=f"{len(self.truth):,}")
+            for key, count in self._caveat_images.items()
+            if count
+        }
+
     def summary(self) -> dict[str, Any]:
         """The figures with all that is needed to read them, ready for JSON. NaN becomes null."""
         truth, images = self.truth, self.truth.images[self.rows]
@@ -102,10 +132,12 @@ class Result:
             "protocol": self.protocol.title,
             "task": self.task,
             "unit": "percent",
+            **self.caveats(),
             **self.figures(),
             "images": len(np.unique(images)),
             "relations": len(images),
         }
+        summary |= {f"{key}_images": n for key, n in self._caveat_images.items() if n is not None}
         if truth.zero_shot is not None:
             new = images[truth.zero_shot[self.rows]]
             summary |= {"zero_shot_images": len(np.unique(new)), "zero_shot_relations": len(new)}

@@ -16,15 +16,22 @@ PREDICTIONS_FILE, RESULTS_FILE = "predictions.jsonl", "results.json"
 class _Summary(msgspec.Struct):
     task: str = ""
     rules: dict[str, object] = {}
+    trained_on_images: int | None = None
 
 
 @dataclass(frozen=True)
 class Run:
-    """How a predictions file was cut down. `predicates` is how many the model has."""
+    """How a predictions file was cut down.
+
+    Attributes:
+        predicates: how many the model has.
+        trained_on: how many of the test images were trained on, if the run counted them.
+    """
 
     task: str
     protocols: list[Protocol]
     predicates: int
+    trained_on: int | None
 
     @classmethod
     def of(cls, predictions: Path) -> "Run | None":
@@ -34,7 +41,7 @@ class Run:
         try:
             text = predictions.with_name(RESULTS_FILE).read_bytes()
             summaries = msgspec.json.decode(text, type=dict[str, _Summary])
-            tasks = [summary.task for summary in summaries.values() if summary.rules]
+            scored = [summary for summary in summaries.values() if summary.rules]
             protocols = [
                 get_protocol(title.partition(" ")[0]).with_rules(**summary.rules)
                 for title, summary in summaries.items()
@@ -42,7 +49,22 @@ class Run:
             ]
         except (OSError, ValueError):  # There are none, or they are another program's.
             return None
-        return cls(tasks[0], protocols, len(vocabulary.predicates)) if protocols else None
+        if not scored:
+            return None
+        first = scored[0]
+        return cls(first.task, protocols, len(vocabulary.predicates), first.trained_on_images)
+
+    def caveats(self, protocol: Protocol, task: str) -> dict[str, str]:
+        """How scoring the file in this way departs from the run."""
+        caveats = {}
+        if self.task != task:
+            caveats["other_task"] = f"The run's task was {self.task}; add --task {self.task}."
+        if not self.serves(protocol, task):
+            caveats["approximate"] = (
+                f"The run kept the triplets for {' and '.join(p.title for p in self.protocols)}, "
+                f"and {protocol.title} reads others. Exact figures need a run that uses it."
+            )
+        return caveats
 
     def serves(self, protocol: Protocol, task: str) -> bool:
         """Whether the file is sure to hold every triplet that `protocol` reads."""

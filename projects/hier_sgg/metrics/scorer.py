@@ -16,16 +16,20 @@ from .protocols import TASKS, Protocol, get_protocol, saved_rankings
 from .ranking import Batch
 from .result import Result
 from .tally import RETRIEVED, Tally
-from .truth import GroundTruth
+from .truth import NO_NAME, OTHER_CLASS, GroundTruth
 
 # Images wait until there are this many, or this many objects and relations, to share NumPy calls.
 BATCH_IMAGES, BATCH_ITEMS = 128, 20_000
+
+UNREADABLE = "unreadable"  # Among a prediction's extras: true if its photo could not be read.
 
 ODDITIES = {
     "class": "{count} predicted objects have a class that the ground truth lacks ({names}). "
     "Their relations keep their rank, and match nothing that needs the class.",
     "predicate": "{count} predicted relations have a predicate that the ground truth lacks "
     "({names}). They keep their rank and match nothing.",
+    "unnamed": "{count} predicted objects have no name. Their relations keep their rank, and match "
+    "nothing that needs the class.",
     "size": "{count} images have another size than in the ground truth ({names}). "
     "Boxes must be in the original image's pixels.",
     "moved": "{count} objects are not among the boxes that this task gives ({names}).",
@@ -38,6 +42,7 @@ class Scorer:
     Args:
         diagnose: also note why relations are missed, which a report needs.
         box_ap: also keep the detections, which `box_ap` needs.
+        trained_on: how many of the images the model was trained on, if that is known.
     """
 
     def __init__(
@@ -48,10 +53,12 @@ class Scorer:
         *,
         diagnose: bool = False,
         box_ap: bool = False,
+        trained_on: int | None = None,
     ) -> None:
         if task not in TASKS:
             raise InputError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
         self.truth, self.task, self._box_ap = truth, task, box_ap
+        self._trained_on = trained_on
         self.protocols = list(map(get_protocol, protocols))
         self._rankings = saved_rankings(self.protocols, task)
         matches, diagnoses = [], []
@@ -95,6 +102,8 @@ class Scorer:
         if graph.vocabulary is not last and graph.vocabulary != last:
             self._flush()
         tally.seen[image], tally.answered[image] = True, len(graph.predicates) > 0
+        tally.trimmed[image] = graph.trimmed
+        tally.unreadable[image] = graph.extras.get(UNREADABLE) is True
         self._images.append(image)
         self._graphs.append(graph)
         if given is not None:
@@ -112,7 +121,8 @@ class Scorer:
 
     def results(self) -> dict[str, Result]:
         """Each protocol's result, under its title: for a preset, its name."""
-        return {p.title: Result(p, self.task, self.truth, self.tally) for p in self.protocols}
+        context = self.task, self.truth, self.tally, self._trained_on
+        return {protocol.title: Result(protocol, *context) for protocol in self.protocols}
 
     def box_ap(self) -> dict[str, float]:
         """COCO's AP, AP50 and AP75 of the predicted objects, in percent."""
@@ -130,7 +140,8 @@ class Scorer:
                 messages.append(sentence.format(count=counts.total(), names=listed))
         related = np.diff(self.truth.row_offsets) > 0
         fate = "are skipped" if all(p.skip_empty for p in self.protocols) else "score 0"
-        lacking = {"predictions": ~tally.seen, "predicted relations": tally.seen & ~tally.answered}
+        silent = tally.seen & ~tally.answered & ~tally.unreadable
+        lacking = {"predictions": ~tally.seen, "predicted relations": silent}
         for what, mask in lacking.items():
             if len(images := np.flatnonzero(mask & related)):
                 messages.append(
@@ -164,10 +175,12 @@ class Scorer:
             tally.detections.append(_records(DETECTION, *columns))
 
         for kind, names, unknown in (
-            ("class", batch.vocabulary.objects, batch.labels[matcher.labels < 0]),
+            ("class", batch.vocabulary.objects, batch.labels[matcher.labels == OTHER_CLASS]),
             ("predicate", batch.vocabulary.predicates, batch.predicates[matcher.predicates < 0]),
         ):
             tally.oddities.update((kind, names[i]) for i in unknown[unknown < len(names)].tolist())
+        if (unnamed := np.count_nonzero(batch.labels < 0)) and NO_NAME not in self.truth.labels:
+            tally.oddities["unnamed", ""] += int(unnamed)
 
 
 def _merge_copies(graph: SceneGraph, given: np.ndarray) -> SceneGraph:
@@ -178,7 +191,8 @@ def _merge_copies(graph: SceneGraph, given: np.ndarray) -> SceneGraph:
     if np.bincount(given[given >= 0]).max(initial=0) < 2:
         return graph
     own = np.arange(len(given))
-    keys = np.where(given < 0, -1 - own, given * len(graph.vocabulary.objects) + graph.labels)
+    classes = len(graph.vocabulary.objects) + 1  # One more for objects without a name.
+    keys = np.where(given < 0, -1 - own, given * classes + graph.labels + 1)
     order = np.argsort(-graph.scores, kind="stable")
     _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
     own[order] = order[first[group]]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,22 @@ from .arrays import run_starts
 logger = logging.getLogger(__name__)
 
 GIVEN_IOU = 0.9  # A given box may come back rounded or rescaled, but not moved.
+# Labels that are no class of the ground truth's. An object without a name matches only another.
+NO_NAME, OTHER_CLASS = -1, -2
+
+
+class _Translation(NamedTuple):
+    """The ground truth's indices for the names of another vocabulary.
+
+    Attributes:
+        labels: for each class, or OTHER_CLASS; then NO_NAME, which a label of -1 picks.
+        predicates, parents: for each predicate, or -1.
+    """
+
+    vocabulary: Vocabulary
+    labels: np.ndarray
+    predicates: np.ndarray
+    parents: np.ndarray
 
 
 class GroundTruth:
@@ -47,7 +64,7 @@ class GroundTruth:
                 'the ground truth has relations of "level": "parent", as only predictions do'
             )
         self._counted: dict[str, np.ndarray] = {}
-        self._indices = self.vocabulary, self.vocabulary.indices_in(self.vocabulary)
+        self._translation: _Translation | None = None
 
         width = len(self.vocabulary.predicates)
         self.zero_shot: np.ndarray | None = None
@@ -71,6 +88,7 @@ class GroundTruth:
                     f"list, such as {min(strange)!r}"
                 )
 
+        self._hierarchy = hierarchy
         self.parents: tuple[str, ...] = ()
         self.parent_index = np.zeros(0, np.int64)
         if hierarchy is not None:
@@ -79,11 +97,23 @@ class GroundTruth:
     def __len__(self) -> int:
         return len(self.names)
 
-    def indices_of(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-        """Our index for each class and each predicate of `vocabulary`, or -1."""
-        if vocabulary is not self._indices[0]:
-            self._indices = vocabulary, vocabulary.indices_in(self.vocabulary)
-        return self._indices[1]
+    def translate(self, vocabulary: Vocabulary) -> _Translation:
+        """A predicate has its parent whether or not the ground truth uses the predicate."""
+        if self._translation is None or self._translation.vocabulary is not vocabulary:
+            labels, predicates = vocabulary.indices_in(self.vocabulary)
+            labels = np.append(np.where(labels < 0, OTHER_CLASS, labels), NO_NAME)
+            parents = self.parent_indices(map(self.parent_of, vocabulary.predicates))
+            self._translation = _Translation(vocabulary, labels, predicates, parents)
+        return self._translation
+
+    def parent_of(self, predicate: str) -> str:
+        """A predicate that the hierarchy lacks is its own parent."""
+        return (self._hierarchy and self._hierarchy.parent_of(predicate)) or predicate
+
+    def parent_indices(self, names: Iterable[str]) -> np.ndarray:
+        """Each name's index in `parents`, or -1."""
+        index = {name: g for g, name in enumerate(self.parents)}
+        return np.array([index.get(name, -1) for name in names], np.int64)
 
     def counted(self, rule: str) -> np.ndarray:
         """(R,) bool, the rows that count under a protocol's `ground_truth` rule."""
@@ -109,7 +139,9 @@ class GroundTruth:
         if not len(boxes):
             return np.full(len(graph.boxes), -1)
         overlaps = box_iou(graph.boxes[:, None], boxes[None])
-        same_class = self.indices_of(graph.vocabulary)[0][graph.labels, None] == self.labels[span]
+        same_class = (
+            self.translate(graph.vocabulary).labels[graph.labels, None] == self.labels[span]
+        )
         given, uses = np.full(len(overlaps), -1), np.zeros(len(boxes))
         for index in np.flatnonzero(overlaps.max(axis=1) >= GIVEN_IOU):
             # Among equal boxes, one of the same class comes first, then one that is not yet taken.
@@ -147,9 +179,9 @@ class GroundTruth:
         self.subjects, self.objects = pairs.T + self.object_offsets[self.images]
 
     def _adopt(self, hierarchy: Hierarchy) -> None:
-        parents = {name: hierarchy.parent_of(name) for name in self.vocabulary.predicates}
-        if orphans := [name for name, parent in parents.items() if parent is None]:
-            if len(orphans) == len(parents):
+        names = self.vocabulary.predicates
+        if orphans := [name for name in names if hierarchy.parent_of(name) is None]:
+            if len(orphans) == len(names):
                 raise InputError(
                     f"the hierarchy has none of the ground truth's predicates ({orphans[0]!r}, …)"
                 )
@@ -157,14 +189,14 @@ class GroundTruth:
                 f"warning: the hierarchy lacks {len(orphans)} of the ground truth's predicates, "
                 f"such as {orphans[0]!r}. Each is taken as its own parent."
             )
-        own = [parent or name for name, parent in parents.items()]
-        index = {name: g for g, name in enumerate(dict.fromkeys([*hierarchy.parents, *own]))}
-        self.parents, self.parent_index = tuple(index), np.array([index[name] for name in own])
+        own = list(map(self.parent_of, names))
+        self.parents = tuple(dict.fromkeys([*hierarchy.parents, *own]))
+        self.parent_index = self.parent_indices(own)
 
 
 def _names(triplets: np.ndarray, vocabulary: Vocabulary) -> Iterable[tuple[str, str, str]]:
     """(subject, predicate, object) names for (R, 3) subject classes, object classes, predicates."""
-    subjects, objects = np.array(vocabulary.objects, object)[triplets[:, :2].T]
+    subjects, objects = np.array([*vocabulary.objects, ""], object)[triplets[:, :2].T]
     predicates = np.array(vocabulary.predicates, object)[triplets[:, 2]]
     return zip(subjects, predicates, objects, strict=True)
 
