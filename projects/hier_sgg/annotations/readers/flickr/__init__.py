@@ -3,6 +3,7 @@
 The data set has no relations. They are read from its captions, by the rule in docs/data_flickr.md.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from hier_sgg.errors import InputError
 
 from ...records import Annotations, Box, Record
 from ...source import Source
-from .captions import Phrase, parse_caption
+from .captions import Phrase, Statement, parse_caption
 from .names import box_name
 from .pairing import pair_boxes
 
@@ -36,7 +37,7 @@ def _photos(source: Source) -> Iterator[tuple[str, str]]:
             yield path.stem, path.name
         return
     for number, line in enumerate(_text(source).splitlines(), 1):
-        if photo := line.strip().removesuffix(".jpg"):
+        if photo := re.sub(r"(?i)\.jpg$", "", line.strip()):
             yield photo, f"line {number}"
 
 
@@ -49,11 +50,10 @@ def _text(source: Source) -> str:
 
 def _record(source: Source, photo: str, where: str) -> Record:
     record = Record(f"{photo}.jpg", where=where)
-    boxes_of = _read_boxes(source.needs(f"{BOXES}/{photo}.xml").path, record)
+    boxes_of = _read_boxes(_file(source, where, f"{BOXES}/{photo}.xml").path, record)
     mentions: list[list[Phrase]] = [[] for _ in record.boxes]
     statements = {}
-    for caption in _text(source.needs(f"{CAPTIONS}/{photo}.txt")).splitlines():
-        phrases, said = parse_caption(caption)
+    for phrases, said in _read_captions(_file(source, where, f"{CAPTIONS}/{photo}.txt")):
         for phrase in phrases:
             for box in boxes_of[phrase.entity]:
                 mentions[box].append(phrase)
@@ -70,6 +70,20 @@ def _record(source: Source, photo: str, where: str) -> Record:
     )
     record.relations = list(dict.fromkeys(relations))
     return record
+
+
+def _file(source: Source, where: str, name: str) -> Source:
+    if file := source.beside(name):
+        return file
+    raise InputError(f"{source.path}, {where}: expected a photo's id, but there is no {name}")
+
+
+def _read_captions(source: Source) -> Iterator[tuple[list[Phrase], list[Statement]]]:
+    for number, caption in enumerate(_text(source).splitlines(), 1):
+        try:
+            yield parse_caption(caption)
+        except ValueError as error:
+            raise InputError(f"{source.path}, line {number}: {error}") from None
 
 
 def _read_boxes(path: Path, record: Record) -> dict[str, list[int]]:

@@ -15,6 +15,7 @@ from .predicates import Link, link_of
 
 _PHRASE = re.compile(r"\[/en#(\d+)/([a-z]+)\S* ([^\[\]]*)\]")
 _PRONOUNS = {"he", "she", "they"}
+_STAND_INS = {"one", "another", "the other", "others", "the others"}
 _RELATIVES = {"who", "that", "which"}
 _POSSESSIVES = ("his ", "her ", "its ", "their ")
 
@@ -31,7 +32,7 @@ class Phrase:
 
     @property
     def is_alive(self) -> bool:
-        return self.kind in ("people", "animals")
+        return self.kind in ("people", "animals") or self.text in _STAND_INS
 
     @property
     def is_worn(self) -> bool:
@@ -41,6 +42,14 @@ class Phrase:
     @property
     def is_body_part(self) -> bool:
         return self.kind == "bodyparts" and not self.is_worn
+
+    @property
+    def is_attribute(self) -> bool:
+        return self.is_worn or self.is_body_part
+
+    @property
+    def is_owned_part(self) -> bool:
+        return self.is_body_part and self.text.startswith(_POSSESSIVES)
 
     @property
     def is_place(self) -> bool:
@@ -56,6 +65,8 @@ class Statement(NamedTuple):
 def parse_caption(caption: str) -> tuple[list[Phrase], list[Statement]]:
     """The phrases of one line of a Sentences file, and what the line says about them."""
     pieces = _PHRASE.split(caption.lower())
+    if any("[/en#" in words for words in pieces[::4]):
+        raise ValueError("a phrase is not of the form [/EN#ID/KIND words]")
     phrases = [
         Phrase(entity, kind, text, noun_of(text), link_of(before))
         for before, entity, kind, text in zip(*(pieces[i::4] for i in range(4)), strict=False)
@@ -103,7 +114,8 @@ class _Reader:
     def read(self, phrase: Phrase, link_after: Link) -> Iterator[Statement]:
         link, previous = phrase.link, self.previous
         if phrase.text in _RELATIVES and previous:
-            self._start_clause(self.actors if phrase.text == "who" else [previous])
+            skips_back = phrase.text == "who" and not previous.is_alive
+            self._start_clause(self.actors if skips_back else [previous])
             return
         self.previous = phrase
         if phrase.text in _PRONOUNS:
@@ -112,6 +124,8 @@ class _Reader:
             # Neither "there is" nor "in a park," is the subject.
             if phrase.text not in ("there", "this") and not link.preposition:
                 self._start_clause([phrase])
+        elif phrase.is_alive and self.subjects[-1].is_worn and not link.predicate:
+            self._start_clause([phrase])  # The data set cuts "[a tan] and [white dog]" in two.
         elif link.predicate or not link.understood or (link.finite and not link.clause):
             self.said = self._attach(phrase, previous) if link.understood else None
             self.has_verb |= link.finite
@@ -135,7 +149,11 @@ class _Reader:
             return False
         if phrase.is_alive:
             return previous.is_alive and not (link_after.predicate or link_after.finite)
-        return phrase.is_worn or phrase.is_body_part or not (link_after.finite and self.has_verb)
+        if link_after.finite and not link_after.joined and self.has_verb:
+            return False  # It is the subject of the verb after it.
+        return self.said[1].preposition == "with" or (
+            phrase.is_attribute == previous.is_attribute and not phrase.is_owned_part
+        )
 
     def _attach(self, phrase: Phrase, previous: Phrase) -> tuple[list[Phrase], Link] | None:
         """Whom the words before a phrase are about, and those words; None if that is open."""
@@ -144,9 +162,8 @@ class _Reader:
             self.actors = self.subjects if link.finite or self.has_verb else self.actors
         elif previous.is_alive and previous not in self.actors:
             self.actors, self.verb = [previous], ""
-        describes_actors = (
-            previous in self.actors or previous.is_worn or previous.is_body_part
-        ) or (link.finite or link.joined)
+        follows_actors = previous in self.actors or previous.is_attribute
+        describes_actors = follows_actors or link.finite or link.joined
         if link.passive:
             return (self.actors if describes_actors else [previous]), link
         if link.verb:
@@ -161,13 +178,12 @@ class _Reader:
         if preposition in ("in", "with") and phrase.is_worn:
             return self.actors, link
         if preposition == "with":  # "Cuts a cake with a knife", but "at a table with flowers".
-            is_attribute = previous in self.actors or (describes_actors and not previous.is_worn)
-            return (self.actors, link) if is_attribute or phrase.is_body_part else None
-        if phrase.is_body_part or (
-            previous.is_body_part and previous.text.startswith(_POSSESSIVES)
-        ):
+            is_owned = phrase.is_body_part or (describes_actors and not previous.is_worn)
+            return (self.actors, link) if is_owned else None
+        if phrase.is_body_part or previous.is_owned_part:
             # "A ball in its mouth", "his hand on the rail".
-            return ([previous], link) if preposition in ("in", "on", "over", "around") else None
+            is_placed = preposition in ("in", "on", "over", "around") and not previous.is_alive
+            return ([previous], link) if is_placed else None
         if preposition in lexicon.PATHS and self.verb in lexicon.MOTIONS:
             return self.actors, link._replace(verb=self.verb)
         if preposition not in lexicon.PLACES or phrase.text.startswith(("him", "her", "them")):
@@ -189,20 +205,16 @@ class _Reader:
 
 def _predicate(subject: Phrase, link: Link, target: Phrase) -> str:
     """One word for each of the ways to say that someone wears a thing, or has a body part."""
-    predicate = link.predicate
-    if subject.is_worn and link.verb:
-        return ""  # A fragment of a phrase, as in "[a tan] and [white dog] runs".
-    if link.verb == "wearing" or predicate in ("in", "with", "having"):
-        if subject.is_alive and target.is_body_part:
-            return "has"
-        if subject.is_alive and (target.is_worn or link.verb == "wearing"):
-            return "wearing"
-        if link.verb == "wearing":
-            return ""
-    if link.verb and link.preposition in ("in", "with") and target.is_worn:
-        return "wearing"  # "Poses in a red dress".
-    if link.verb and link.preposition == "with" and target.is_body_part:
-        return "has"  # "Sits with his legs crossed".
+    if link.predicate in lexicon.INCOMPLETE:
+        return ""
+    owns = link.verb in ("wearing", "having") or link.preposition == "with"
+    if subject.is_alive and target.is_body_part and owns:
+        return "has"  # Also "sits with his legs crossed".
+    if subject.is_alive and target.is_worn and (owns or link.preposition == "in"):
+        plays_with_it = link.verb and link.verb != "having" and link.preposition == "with"
+        return link.predicate if plays_with_it else "wearing"
+    if link.verb == "wearing":
+        return "wearing" if subject.is_alive and link.preposition in ("", "in", "on") else ""
     if link.verb == "having":
         return "" if link.preposition else "has"
-    return predicate
+    return "" if link.verb and subject.is_worn else link.predicate

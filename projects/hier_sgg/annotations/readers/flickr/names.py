@@ -58,7 +58,7 @@ def box_name(mentions: Iterable[tuple[Noun, str, int]]) -> str:
     """The commonest name of a box, and the earliest of those that tie.
 
     Phrases about this box alone come before those that it shares, so that "a woman" wins over
-    "two people". A compound's uses also count for its head noun, and the other way round.
+    "two people". The head noun is chosen first, so that "ball" and "soccer ball" count together.
 
     Args:
         mentions: each phrase's noun, its kind, and the number of boxes that it stands for.
@@ -73,7 +73,8 @@ def box_name(mentions: Iterable[tuple[Noun, str, int]]) -> str:
         elif kind == "people" and plural and boxes == 1 and name not in lexicon.GROUPS:
             name = "people"  # One box around them all.
         if name:
-            (own if boxes == 1 and not plural else shared)[name] += 1
+            is_own = boxes == 1 and not plural and name not in lexicon.EVENTS
+            (own if is_own else shared)[name] += 1
     votes = own or shared
     heads = Counter(name.split()[-1] for name in votes.elements())
     return max(votes, key=lambda name: (heads[name.split()[-1]], votes[name]), default=general)

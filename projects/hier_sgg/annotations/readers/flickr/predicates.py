@@ -57,8 +57,11 @@ def link_of(text: str) -> Link:
     """`text` is in lower case, with spaces around its punctuation."""
     words = [word for word in text.split() if word in _VERBS or not word.endswith("ly")]
     finite = any(word in _FINITE or word in lexicon.AUXILIARIES for word in words)
-    joined = bool(words) and words[0] in _JOINTS - {","}
-    if not words or words[-1] in _JOINTS:
+    joined = bool(words) and words[0] in _JOINTS and words[0] != ","
+    joined |= words[:1] == ["by"] and words[-1].endswith("ing")  # "Helps a runner by holding".
+    if not words:
+        return Link(understood=False)
+    if words[-1] in _JOINTS:
         clause = finite or not _JOINTS.issuperset(words) or bool(lexicon.CLAUSE_STARTS & {*words})
         return Link(finite=finite, joined=joined, clause=clause)
 
@@ -75,6 +78,8 @@ def link_of(text: str) -> Link:
         known = f"{verb} {preposition}" in lexicon.PASSIVES
     else:
         known = verb in _VERBS if verb else bool(preposition) or finite
+        if verb in lexicon.VERBS and not lexicon.AUXILIARIES.isdisjoint(words[-2:]):
+            known = False  # A passive that looks like the plain verb: "is hit by".
         verb = _VERBS.get(verb, verb)
-    understood = known and "to" not in words and not lexicon.NEGATIONS.intersection(words)
+    understood = known and not any(word == "to" or word in lexicon.NEGATIONS for word in words)
     return Link(verb, preposition, finite, passive, joined, understood=understood)
