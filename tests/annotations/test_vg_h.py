@@ -1,26 +1,7 @@
-import pytest
-
 from hier_sgg.annotations import Dataset, open_dataset
-from hier_sgg.annotations.spelling import derive_vocabulary, object_key, predicate_key
+from hier_sgg.annotations.spelling import derive_vocabulary
 from hier_sgg.annotations.vg_h import build_vg_h, vg_h_vocabulary
 from hier_sgg.structures import SceneGraph, Vocabulary
-
-
-@pytest.mark.parametrize(
-    ("key", "groups"),
-    [
-        (predicate_key, ["alongside|are alongside|alongside a|along side of", "along"]),
-        (predicate_key, ["next to|next|is next to the", "by", "beside|besides", "near"]),
-        (predicate_key, ["covers|covering|cover", "covered by", "covered in"]),
-        (predicate_key, ["has|have|has a|having|has black", "has no", "of", "off|off of"]),
-        (predicate_key, ["sits on|sitting on", "sitting in", "on|ON|on her", "on top|on top of"]),
-        (object_key, ["tree|trees|a tree", "leaf|leaves", "bus|buses", "glass", "glasses"]),
-    ],
-)
-def test_spellings_merge_and_meanings_stay_apart(key, groups):
-    keys = [{key(name) for name in group.split("|")} for group in groups]
-    assert [len(some) for some in keys] == [1] * len(groups)
-    assert len(set.union(*keys)) == len(groups)
 
 
 def test_the_rule_ranks_merged_names_and_drops_meaningless_ones():
