@@ -5,7 +5,7 @@ import pytest
 
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
-from hier_sgg.words import MAX_WORDS, WORD_LISTS, read_aliases, read_words
+from hier_sgg.words import MAX_WORDS, read_aliases, read_words
 
 WORDS = ("Hard Hat", "worker's_glove", "Tür", "tv/monitor")
 
@@ -35,13 +35,17 @@ def test_saved_words_are_kept_letter_for_letter(tmp_path, name, text):
     assert read_words(str(tmp_path / name), "objects") == WORDS
 
 
+def test_quotes_hold_a_name_with_a_comma_together():
+    assert read_words('"nuts, salted", 6" nail', "objects") == ("nuts, salted", '6" nail')
+
+
 def test_one_word_is_a_list_even_beside_a_folder_of_its_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "riding").mkdir()
     assert read_words("riding", "predicates") == ("riding",)
 
 
-@pytest.mark.parametrize(("name", "classes"), zip(WORD_LISTS, [100, 150, 133], strict=True))
+@pytest.mark.parametrize(("name", "classes"), [("vrd", 100), ("vg150", 150), ("psg", 133)])
 def test_named_lists(name, classes):
     assert len(read_words(name, "objects")) == classes
     assert set(read_words(name.upper(), "predicates")) == set(Hierarchy.load(name).predicates)

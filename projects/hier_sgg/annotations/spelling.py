@@ -4,7 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
 from hier_sgg.structures import Vocabulary
-from hier_sgg.words.spelling import PREPOSITIONS, object_key, predicate_key, tidy_object, tidy_predicate
+from hier_sgg.words.spelling import (
+    PREPOSITIONS,
+    object_key,
+    predicate_key,
+    tidy_object,
+    tidy_predicate,
+)
 
 
 def derive_vocabulary(

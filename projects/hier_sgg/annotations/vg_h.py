@@ -13,10 +13,10 @@ import numpy as np
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
+from hier_sgg.words import object_key, predicate_key
 
 from .dataset import Dataset
 from .readers.visual_genome import CORRUPT_IMAGES
-from .spelling import object_key, predicate_key
 
 TRAIN_PERCENT = 70
 

@@ -5,8 +5,8 @@ import re
 import torch
 from torch import Tensor
 
-from hier_sgg.annotations.spelling import match_names, object_key, predicate_key
 from hier_sgg.errors import some_of
+from hier_sgg.words import match_names
 
 Data = dict[str, list]  # A MODEL.DATA.
 Label = tuple[str, ...]  # What a row stands for, such as ("classes", "horse").
@@ -34,10 +34,16 @@ def names_in(data: Data) -> dict[str, list[Label]]:
 def respelled(old_data: Data, new_data: Data) -> Data:
     """`old_data` with "Shirts" for its "shirt", if that is the only form that `new_data` has."""
     data = dict(old_data)
-    for kind, key in ("OBJECTS", object_key), ("PREDICATES", predicate_key):
+    for kind in "OBJECTS", "PREDICATES":
         old, new = old_data[kind], new_data[kind]
         dropped, added = [x for x in old if x not in new], [x for x in new if x not in old]
-        pairs = zip(added, match_names(added, dropped, key), strict=True)
+        pairs = zip(
+            added,
+            match_names(
+                added, dropped, "objects" if kind == "OBJECTS" else "predicates", synonyms=False
+            ),
+            strict=True,
+        )
         renamed = {dropped[index]: name for name, index in pairs if index >= 0}
         data[kind] = [renamed.get(name, name) for name in old]
     return data

@@ -8,9 +8,9 @@ from itertools import islice, product
 import numpy as np
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.annotations.spelling import match_names, predicate_key
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary
+from hier_sgg.words import match_names
 
 from .catalog import load_dataset
 
@@ -39,8 +39,8 @@ def load_layouts(
 def _translated(name: str, vocabulary: Vocabulary) -> list[SceneGraph]:
     dataset, graphs = load_dataset(name), []
     theirs = dataset.vocabulary
-    to_class = np.array(match_names(theirs.objects, vocabulary.objects))
-    predicates = match_names(theirs.predicates, vocabulary.predicates, predicate_key)
+    to_class = np.array(match_names(theirs.objects, vocabulary.objects, synonyms=False))
+    predicates = match_names(theirs.predicates, vocabulary.predicates, "predicates", synonyms=False)
     to_predicate = np.array([*predicates, -1])  # The last is for relations that stepped back.
     for graph in dataset:
         labels, known = to_class[graph.labels], to_predicate[graph.predicates]
@@ -57,7 +57,7 @@ def _borrowed(
     graphs: list[SceneGraph], group: Sequence[str], vocabulary: Vocabulary
 ) -> Iterator[SceneGraph]:
     """Names that the vocabulary lacks are passed over."""
-    lender, *borrowers = match_names(group or [""], vocabulary.objects)
+    lender, *borrowers = match_names(group or [""], vocabulary.objects, synonyms=False)
     lent = list(islice((x for x in graphs if lender in x.labels[x.pairs]), COPIES))
     if not lent or max(borrowers, default=-1) < 0:
         logger.warning(f"DATASETS.ALIKE: {list(group)} adds no layouts; check its names")

@@ -11,7 +11,6 @@ import torch
 from PIL import Image, ImageOps
 
 from hier_sgg.annotations.images import Photo, read_ahead, read_photo, to_rgb
-from hier_sgg.annotations.spelling import match_classes
 from hier_sgg.checkpoint.loading import load_model, read_info
 from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
@@ -29,6 +28,7 @@ from hier_sgg.visualization.short_graph import (
     short_graph,
     without_strays,
 )
+from hier_sgg.words import match_names
 
 logger = logging.getLogger(__name__)
 
@@ -148,8 +148,7 @@ class SceneGraphPredictor:
     def _in_our_names(self, objects: SceneGraph) -> SceneGraph:
         """For the model to read, "Person" becomes "person", and COCO's "couch" perhaps "sofa"."""
         ours, theirs = self.vocabulary.objects, objects.label_names
-        aliases = {alias: name for name, alias in self.cfg.MODEL.DETR.ALIASES}
-        found = match_classes(theirs, ours, aliases)
+        found = match_names(theirs, ours, "objects", self.cfg.MODEL.DETR.ALIASES, synonyms=False)
         names = [ours[i] if i >= 0 else name for name, i in zip(theirs, found, strict=True)]
         if new := sorted(set(names) - self._seen_names):
             logger.warning(f"The model does not know {some_of(new)}, and goes by the boxes alone")

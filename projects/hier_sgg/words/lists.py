@@ -20,7 +20,8 @@ WORD_LISTS = ("vrd", "vg150", "psg")
 MAX_WORDS = 50_000
 MAX_WORD_LENGTH = 200
 
-_SEPARATORS = re.compile(r"[,;\t|，、]")
+_TEXT = r"[^,;\t|，、\n]"  # Anything but a separator
+_CELL = re.compile(rf""" *(?:(["'])(.*?)\1 *(?!{_TEXT})|({_TEXT}+))""")  # Quoted or bare
 _FILE_NAME = re.compile(r"\.(txt|lst|list|names|csv|tsv|json|ya?ml)$", re.IGNORECASE)
 
 
@@ -124,8 +125,8 @@ def _rows(path: StrPath) -> Iterator[tuple[int, list[str]]]:
 
 def _cells(text: str) -> list[str]:
     """The names between separators and line ends, without white space or quotes around them."""
-    cells = (cell.strip() for line in text.splitlines() for cell in _SEPARATORS.split(line))
-    return list(filter(None, (re.sub(r"""^(["'])(.*)\1$""", r"\2", c).strip() for c in cells)))
+    cells = ((quoted or bare).strip() for _, quoted, bare in _CELL.findall(text))
+    return list(filter(None, cells))
 
 
 def _read_json(path: StrPath, shape: Any, expected: str) -> Any:

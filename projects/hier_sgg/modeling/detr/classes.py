@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from hier_sgg.annotations.spelling import match_classes
 from hier_sgg.errors import InputError, did_you_mean
+from hier_sgg.words import match_names
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def detector_classes(
     """
     if len(theirs) == 91 and theirs[1] == "person":
         theirs = ["" if i in _NEVER_IN_COCO else name for i, name in enumerate(theirs)]
-    found = match_classes(ours, theirs, aliases)
+    found = match_names(ours, theirs, "objects", list(aliases.items()), synonyms=False)
     for name, index in zip(ours, found, strict=True):
         if index < 0 and name in extra:
             hint = did_you_mean(name, theirs)
