@@ -8,8 +8,10 @@ import pytest
 from tests.conftest import ROOT
 
 PLUMBING = ["lazy", "errors", "files", "hub"]
-LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "visualization"]
-ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "cli"]
+LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "graphs"]
+LIGHT += ["visualization"]
+ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "checkpoint", "training"]
+ORDER += ["inference", "cli"]
 PACKAGE = ROOT / "projects" / "hier_sgg"
 
 

@@ -11,7 +11,7 @@ from tests.visualization.scenes import AWKWARD_NAMES, random_scene, scene
 from hier_sgg.annotations import open_dataset, read_image
 from hier_sgg.annotations.images import Photo
 from hier_sgg.hierarchy import Hierarchy
-from hier_sgg.visualization import Palette, draw_scene_graph, layout, save_picture, select
+from hier_sgg.visualization import Palette, arrangement, draw_scene_graph, save_picture, select
 from hier_sgg.visualization.canvas import Canvas
 from hier_sgg.visualization.colors import PARENT_COLORS, object_color
 from hier_sgg.visualization.overlay import draw_overlay
@@ -70,7 +70,7 @@ def panels(monkeypatch):
 @pytest.fixture
 def without_dot(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    layout._warn.cache_clear()
+    arrangement._warn.cache_clear()
 
 
 def assert_readable(panel):

@@ -55,11 +55,25 @@ def test_a_weak_model_still_shows_its_best_unless_a_score_is_asked_for(min_score
     assert len(select(graph, min_score=min_score).edges) == shown
 
 
-def test_a_doubtful_second_class_for_a_box_goes_but_a_confident_one_stays():
-    box = [0, 0, 100, 100]
-    objects = [("plate", box, 0.9), ("pizza", box, 0.8), ("clock", box, 0.3)]
-    selection = select(scene(objects, [(1, "on", 0, 0.5), (2, "on", 0, 0.9)]))
-    assert sentences(selection) == ["pizza on plate"]
+@pytest.mark.parametrize(
+    ("count", "fields", "nodes"),
+    [
+        (100, {}, 1),
+        (20, {}, 2),
+        (100, {"trimmed": True}, 2),
+        (100, {"extras": {"given_objects": True}}, 2),
+    ],
+)
+def test_only_a_detectors_full_ranked_list_has_objects_merged(count, fields, nodes):
+    people = [("person", [0, 0, 100, 100], 0.9), ("person", [20, 0, 120, 100], 0.8)]
+    relations = [(0, f"p{number}", 1, 0.5) for number in range(count)]
+    assert len(select(scene(people, relations, **fields)).nodes) == nodes
+
+
+@pytest.mark.parametrize("scores", [(1, 1), (0.9, 0.4)])
+def test_given_boxes_stay_apart_even_where_they_coincide(scores):
+    people = [("person", [0, 0, 100, 100], score) for score in scores]
+    assert sentences(select(scene(people, [(0, "hug", 1)]))) == ["person 1 hug person 2"]
 
 
 def test_ground_truth_keeps_neighbours_self_relations_and_lone_objects():

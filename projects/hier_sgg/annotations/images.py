@@ -17,6 +17,7 @@ from hier_sgg.files import StrPath
 T = TypeVar("T")
 Size = tuple[int, int]  # Width, height.
 
+SHORTER_SIDE = 1000  # Large photos are decoded down to this, which is more than a picture shows.
 MAX_PIXELS = 256_000_000
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 HEIF_SUFFIXES = (".heic", ".heif")  # Phones write these, and Pillow cannot decode them.

@@ -12,13 +12,12 @@ from rich.console import Console
 from rich.progress import track
 
 from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
-from hier_sgg.annotations.images import Photo
+from hier_sgg.annotations.images import SHORTER_SIDE, Photo
 from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import SceneGraph
 from hier_sgg.visualization import MAX_RELATIONS, Palette, Viewer, picture_path, save_picture
-from hier_sgg.visualization.picture import SHORTER_SIDE
 from hier_sgg.visualization.selection import is_predicted
 
 logger = logging.getLogger(__name__)

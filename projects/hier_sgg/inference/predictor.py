@@ -10,32 +10,22 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from hier_sgg.annotations.images import Photo, read_ahead, read_photo, to_rgb
+from hier_sgg.annotations.images import SHORTER_SIDE, Photo, read_ahead, read_photo, to_rgb
 from hier_sgg.checkpoint.loading import load_model, read_info
 from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.files import StrPath
-from hier_sgg.hierarchy import step_back
-from hier_sgg.metrics import PROTOCOLS, Protocol, rank_triplets
+from hier_sgg.graphs import TOP_K, choose_relations, ranked_length
+from hier_sgg.metrics import PROTOCOLS, Protocol
 from hier_sgg.modeling.feature_cache import Features
 from hier_sgg.modeling.geometry import enclosing
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
-from hier_sgg.visualization.picture import SHORTER_SIDE
-from hier_sgg.visualization.short_graph import (
-    best_of_each_pair,
-    default_floor,
-    short_graph,
-    without_strays,
-)
 from hier_sgg.words import match_names
 
 logger = logging.getLogger(__name__)
 
 ImageLike = StrPath | np.ndarray | Image.Image | Photo
-
-TOP_K = 20
-SPARE = 10  # This many times `top_k` relations are ranked, as repeats will be taken out.
 
 
 class SceneGraphPredictor:
@@ -77,8 +67,8 @@ class SceneGraphPredictor:
         head = cfg.MODEL.ROI_RELATION_HEAD
         has_duplicates = head.OBJECT_NMS_THRESH >= 1 and not has_detector(cfg)
         self.nms = PROTOCOLS["fnet"].nms if has_duplicates else None
-        self.ranked = top_k if min_score == 0 else SPARE * max(top_k, TOP_K)
-        own_list = Protocol("fnet", (self.ranked,), predicates_per_pair=1, nms=self.nms)
+        ranked = ranked_length(top_k, min_score)
+        own_list = Protocol("fnet", (ranked,), predicates_per_pair=1, nms=self.nms)
         cfg.TEST.update(PROTOCOLS=(own_list,), EARLY_STOP=confidence is None, GIVEN_RELATED=False)
         self.vocabulary, self.hierarchy = vocabulary_of(cfg), hierarchy_of(cfg)
         self._seen_names = set(self.vocabulary.objects)
@@ -139,7 +129,7 @@ class SceneGraphPredictor:
         if self.features:
             graph = self._with_features(graph, maps, inputs)
         if objects is None:
-            return replace(without_strays(graph), image=pixels)
+            return replace(graph, image=pixels)
         known = graph if photo else objects  # A canvas's size is not the photo's.
         return replace(
             graph, width=known.width, height=known.height, frame=objects.frame, image=pixels
@@ -158,21 +148,17 @@ class SceneGraphPredictor:
         return replace(objects, vocabulary=vocabulary, labels=labels)
 
     def _choose(self, candidates: Candidates, detected: bool) -> SceneGraph:
-        nms = self.nms if detected else None
-        if self.confidence is None:
-            ranked = rank_triplets(candidates, top_k=self.ranked, nms=nms)
-            graph = self.hierarchy.add_parents(ranked, candidates)
-        else:  # Stepping back drops some pairs and raises others, so it comes before the cut.
-            ranked = rank_triplets(candidates, top_k=max(len(candidates.pairs), 1), nms=nms)
-            graph = step_back(ranked, candidates, self.hierarchy, self.calibration, self.confidence)
-        floor = self.min_score
-        if detected and floor != 0:
-            graph = short_graph(graph, floor, self.cfg.TEST.SURE_SCORES, ranked)
-        else:
-            graph = graph if floor == 0 else best_of_each_pair(graph)
-            floor = default_floor(graph) if floor is None else floor
-            graph = graph.select_relations(graph.triplet_scores >= floor)
-        return graph.select_relations(slice(self.top_k))
+        return choose_relations(
+            candidates,
+            self.hierarchy,
+            detected=detected,
+            top_k=self.top_k,
+            min_score=self.min_score,
+            confidence=self.confidence,
+            calibration=self.calibration,
+            sure_scores=self.cfg.TEST.SURE_SCORES,
+            nms=self.nms,
+        )
 
     @torch.no_grad()
     def _with_features(

@@ -1,6 +1,6 @@
 """Vocabularies, scene graphs and their JSON form. Everything here is NumPy."""
 
-from .boxes import box_iou, enclosing_boxes
+from .boxes import box_areas, box_iou, enclosing_boxes
 from .coco import COCO_NAMES, COCO_NAMES_BY_ID
 from .jsonl import read_jsonl
 from .jsonl_writer import JsonlWriter, write_jsonl
@@ -16,6 +16,7 @@ __all__ = [
     "SceneGraph",
     "Vocabulary",
     "adjust_for_prior",
+    "box_areas",
     "box_iou",
     "decode_mask",
     "enclosing_boxes",

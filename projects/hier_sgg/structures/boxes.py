@@ -21,3 +21,8 @@ def enclosing_boxes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The smallest (..., 4) boxes that hold both `a` and `b`."""
     corners = [np.minimum(a[..., :2], b[..., :2]), np.maximum(a[..., 2:], b[..., 2:])]
     return np.concatenate(corners, axis=-1)
+
+
+def box_areas(boxes: np.ndarray) -> np.ndarray:
+    """(N,) float64, of (N, 4) boxes."""
+    return np.prod(np.maximum(boxes[:, 2:] - boxes[:, :2], 0), axis=1, dtype=np.float64)

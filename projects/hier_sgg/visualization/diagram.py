@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
+from .arrangement import arrange
 from .canvas import Canvas, object_label, relation_label
 from .colors import INK, MUTED, PAPER, Palette
-from .layout import lay_out
 from .selection import Selection
 from .text import typeset
 
@@ -19,23 +19,23 @@ def draw_diagram(selection: Selection, palette: Palette) -> Image.Image:
     names = [object_label(node, index) for index, node in enumerate(selection.nodes)]
     pills = [relation_label(edge, palette[edge.parent], scored=True) for edge in edges]
     pairs = [(edge.subject, edge.object) for edge in edges]
-    layout = lay_out(pairs, [name.size for name in names], [pill.size for pill in pills])
+    arrangement = arrange(pairs, [name.size for name in names], [pill.size for pill in pills])
 
-    width = max(layout.size[0], _MIN_WIDTH)
-    related = {index for index, _ in layout.objects}
+    width = max(arrangement.size[0], _MIN_WIDTH)
+    related = {index for index, _ in arrangement.objects}
     lone = [name for index, name in enumerate(names) if index not in related]
     corners, lone_height = _flow([name.size[0] for name in lone], width, 10, 34)
     heading = "other objects" if edges else "no relations to show"
-    top = layout.size[1] + (62 if edges else 36)
-    height = top + lone_height if lone or not edges else layout.size[1]
+    top = arrangement.size[1] + (62 if edges else 36)
+    height = top + lone_height if lone or not edges else arrangement.size[1]
 
     size = (int(width) + 2 * _BORDER, int(height) + 2 * _BORDER)
     canvas = Canvas(Image.new("RGB", size, PAPER))
-    for edge, path in zip(edges, layout.paths, strict=True):
+    for edge, path in zip(edges, arrangement.paths, strict=True):
         canvas.arrow(path + _BORDER, palette[edge.parent], 2)
-    for pill, box in zip(pills, layout.relations, strict=True):
+    for pill, box in zip(pills, arrangement.relations, strict=True):
         canvas.label(pill, box + _BORDER)
-    for index, box in layout.objects:
+    for index, box in arrangement.objects:
         canvas.label(names[index], box + _BORDER)
     if lone or not edges:
         canvas.text(_BORDER, _BORDER + top - 16, typeset(heading, 13), MUTED)

@@ -27,7 +27,6 @@ _TITLE = 44
 # Never a photo's own name, even if pictures are saved beside the photos.
 PICTURE_SUFFIX = ".graph.jpg"
 PICTURES = "visualizations"  # Their folder, beside a predictions file.
-SHORTER_SIDE = 1000  # Large photos are decoded down to this, which is more than a picture shows.
 _JPEG = {"quality": 92, "subsampling": 0}  # Full colour detail keeps text sharp.
 _UNSAFE = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"\\|?*]')
 

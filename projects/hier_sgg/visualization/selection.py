@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from hier_sgg.errors import InputError
+from hier_sgg.graphs.choice import may_repeat_objects
+from hier_sgg.graphs.repeats import CONFIDENT, first_of_each, merge_objects
 from hier_sgg.hierarchy import Hierarchy, mirrored_predicates
-from hier_sgg.structures import SceneGraph, box_iou
+from hier_sgg.structures import SceneGraph, box_areas
 
 MAX_RELATIONS = 12
 RELATION_LIMIT = 100  # Far more than a picture can show legibly.
 SHARE_OF_BEST = 0.15  # Without `min_score`, a relation needs this share of the best one's score.
-CONFIDENT = 0.5  # The score at which a detected object is worth showing for its own sake.
 ROOM_FOR_OBJECTS = 12  # Objects without a relation are added until this many are shown.
 
 
@@ -70,7 +71,7 @@ def select(
     predicted = is_predicted(graph)
     names, scores = graph.predicate_names, graph.triplet_scores
 
-    owners = merge_objects(graph)
+    owners = merge_objects(graph) if may_repeat_objects(graph) else np.arange(len(graph.labels))
     pairs = owners[graph.pairs]
     # A predicted relation between two copies of one object says nothing.
     twins = predicted & (pairs[:, 0] == pairs[:, 1]) & (graph.pairs[:, 0] != graph.pairs[:, 1])
@@ -116,42 +117,6 @@ def is_predicted(graph: SceneGraph) -> bool:
     return bool((graph.scores != 1).any() or (graph.predicate_scores != 1).any())
 
 
-def _areas(boxes: np.ndarray) -> np.ndarray:
-    return np.prod(np.maximum(boxes[:, 2:] - boxes[:, :2], 0), axis=1, dtype=np.float64)
-
-
-def merge_objects(graph: SceneGraph) -> np.ndarray:
-    """(N,) the object that stands for each one, or -1 for a doubtful guess at another's class."""
-    boxes, scores = graph.boxes, graph.scores
-    owners = np.arange(len(boxes))
-    pending = np.ones(len(boxes), bool)
-    areas = _areas(boxes)
-    # Given boxes, which all score 1, may be two people side by side: they must nearly coincide.
-    same_object = 0.9 if (scores == 1).all() else 0.5
-    for best in np.argsort(-scores, kind="stable"):
-        if not pending[best]:
-            continue
-        pending[best] = False
-        iou = box_iou(boxes[best], boxes)
-        shared = iou * (areas + areas[best]) / (1 + iou)
-        doubtful = scores < min(CONFIDENT, scores[best])
-        weaker = doubtful | (scores < 0.7 * scores[best])
-        # Much of the smaller box is in the other. A sure thing that is far smaller is its own.
-        nested = (shared > 0.5 * np.minimum(areas, areas[best])) & (doubtful | (iou > 0.25))
-        same_class = graph.labels == graph.labels[best]
-        copies = pending & same_class & ((iou > same_object) | (nested & weaker))
-        rivals = pending & ~same_class & ((doubtful & (iou > 0.7)) | (weaker & (iou > 0.85)))
-        owners[copies], owners[rivals] = best, -1
-        pending &= ~(copies | rivals)
-    return owners
-
-
-def first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
-    """The rows whose key has not come before."""
-    first = dict(zip(reversed(keys), rows[::-1], strict=True))
-    return np.array(sorted(first.values()), np.int64)
-
-
 def _varied(boxes: np.ndarray, pairs: np.ndarray, names: list[str], count: int) -> list[int]:
     """Pick up to `count` of R equally true relations: rare predicates, large objects, new pairs.
 
@@ -160,7 +125,7 @@ def _varied(boxes: np.ndarray, pairs: np.ndarray, names: list[str], count: int) 
     predicates, kinds, frequencies = np.unique(names, return_inverse=True, return_counts=True)
     sided = (mirrored_predicates(predicates.tolist()) != np.arange(len(predicates)))[kinds]
     ends = np.sort(pairs, axis=1)
-    worth = (1 + _areas(boxes)[pairs].min(1)) ** 0.25 / frequencies[kinds] ** 0.75
+    worth = (1 + box_areas(boxes)[pairs].min(1)) ** 0.25 / frequencies[kinds] ** 0.75
     worth[sided] *= 0.3
     degrees = np.zeros(len(boxes), np.int64)
     chosen: list[int] = []
@@ -182,7 +147,7 @@ def _objects_to_show(graph: SceneGraph, distinct: np.ndarray, pairs: np.ndarray)
     """The ends of `pairs` and, where there is room, confident objects; from left to right."""
     related = np.unique(pairs)
     lone = np.setdiff1d(distinct[graph.scores[distinct] >= CONFIDENT], related)
-    lone = lone[np.lexsort((-_areas(graph.boxes[lone]), -graph.scores[lone]))]
+    lone = lone[np.lexsort((-box_areas(graph.boxes[lone]), -graph.scores[lone]))]
     shown = np.concatenate([related, lone[: max(ROOM_FOR_OBJECTS - len(related), 0)]])
     return shown[np.argsort(graph.boxes[shown][:, [0, 2]].sum(1), kind="stable")].tolist()
 

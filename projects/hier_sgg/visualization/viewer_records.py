@@ -7,6 +7,7 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
+from hier_sgg.graphs.repeats import CONFIDENT, first_of_each
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import PROTOCOLS, GroundTruth
 from hier_sgg.metrics.matching import Matcher
@@ -16,7 +17,7 @@ from hier_sgg.structures import SceneGraph
 
 from .colors import Palette
 from .overlay import extent_of
-from .selection import CONFIDENT, finite_part, first_of_each, parent_names
+from .selection import finite_part, parent_names
 
 MATCH = PROTOCOLS["vg150"].match("sgdet")  # Hits are those of R@100.
 TRUE_RELATIONS = 2000  # The most that are listed.

@@ -1,4 +1,4 @@
-"""Laying out the node-and-edge diagram: by Graphviz's `dot` or, without it, one relation a row.
+"""Arranging the node-and-edge diagram: by Graphviz's `dot` or, without it, one relation a row.
 
 Only numbers go to `dot`, never a name, so there is nothing to escape. Coordinates are pixels from
 the diagram's top left corner.
@@ -29,7 +29,7 @@ Sizes = list[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     """Places for a diagram.
 
     Attributes:
@@ -45,10 +45,10 @@ class Layout:
     paths: list[np.ndarray]
 
 
-def lay_out(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
+def arrange(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
     """Place the relations and their objects, given the (2,) size of each one's label."""
     if not pairs:
-        return Layout(np.zeros(2), [], [], [])
+        return Arrangement(np.zeros(2), [], [], [])
     try:
         return _in_columns(pairs, objects, relations)
     except _NoDot as cause:
@@ -93,7 +93,7 @@ def _assign_columns(pairs: Pairs) -> dict[int, int]:
     return min(attempts, key=lambda columns: sum(cost(n, columns[n], columns) for n in nodes))
 
 
-def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
+def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
     """Columns of objects, with columns of relation labels between them.
 
     A relation is a chain of nodes, one in each column that it meets, so it crosses no label.
@@ -137,7 +137,7 @@ def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
         spans = [(centers[name][0], half_widths[column_of[name]]) for name in chain]
         paths.append(_path(points, spans))
     placed = [(index, boxes[f"o{index}"]) for index in columns]
-    return Layout(size, placed, [boxes[chain[1]] for chain in chains], paths)
+    return Arrangement(size, placed, [boxes[chain[1]] for chain in chains], paths)
 
 
 def _path(points: np.ndarray, spans: list[tuple[float, float]]) -> np.ndarray:
@@ -191,14 +191,14 @@ def _run_dot(
         raise _NoDot(f"failed: {error}") from None
 
 
-def _in_rows(pairs: Pairs, objects: Sizes, relations: Sizes) -> Layout:
+def _in_rows(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
     left, right = (max(objects[end][0] for end in ends) for ends in zip(*pairs, strict=True))
     middle = max(size[0] for size in relations) + 60
-    layout = Layout(np.array([left + middle + right, _ROW * len(pairs)]), [], [], [])
+    arrangement = Arrangement(np.array([left + middle + right, _ROW * len(pairs)]), [], [], [])
     for row, (a, b) in enumerate(pairs):
         y = (row + 0.5) * _ROW
         for end, x in ((a, left - objects[a][0] / 2), (b, left + middle + objects[b][0] / 2)):
-            layout.objects.append((end, rectangles(np.array([x, y]), objects[end])))
-        layout.relations.append(rectangles(np.array([left + middle / 2, y]), relations[row]))
-        layout.paths.append(np.array([[left, y], [left + middle, y]]))
-    return layout
+            arrangement.objects.append((end, rectangles(np.array([x, y]), objects[end])))
+        arrangement.relations.append(rectangles(np.array([left + middle / 2, y]), relations[row]))
+        arrangement.paths.append(np.array([[left, y], [left + middle, y]]))
+    return arrangement

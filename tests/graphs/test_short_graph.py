@@ -1,7 +1,7 @@
 import pytest
 
+from hier_sgg.graphs.short_graph import short_graph, without_strays
 from hier_sgg.structures import SceneGraph, Vocabulary
-from hier_sgg.visualization.short_graph import short_graph, without_strays
 
 NAMES = Vocabulary(("person", "shirt", "hat", "jacket"), ("wear", "on"))
 SURE = (0.3, 0.1)
@@ -32,6 +32,13 @@ HEDGED = graph(
 
 def test_repeats_and_guesses_go():
     assert without_strays(short_graph(HEDGED, sure=SURE)).to_sentences() == ["person wear shirt"]
+
+
+def test_a_doubtful_second_class_for_a_box_goes_but_a_confident_one_stays():
+    box = [0, 0, 100, 100]
+    objects = [("person", box, 0.9), ("shirt", box, 0.8), ("hat", box, 0.3)]
+    hedged = graph(objects, [(1, 0, 1, 0.5), (2, 0, 1, 0.9)])
+    assert short_graph(hedged).to_sentences() == ["shirt on person"]
 
 
 def test_with_a_lowest_score_only_repeats_go():

@@ -6,7 +6,7 @@ import numpy as np
 
 from hier_sgg.structures import SceneGraph, box_iou
 
-from .selection import CONFIDENT, first_of_each, merge_objects
+from .repeats import CONFIDENT, first_of_each, merge_objects
 
 SHARE_OF_BEST, LOWEST_SCORE = 0.1, 0.001  # Scores differ a hundredfold between models.
 SAME_BOX = 0.6  # The IoU above which two objects are either related or one thing.

@@ -1,0 +1,39 @@
+"""Objects and relations that say what a better one has said."""
+
+import numpy as np
+
+from hier_sgg.structures import SceneGraph, box_areas, box_iou
+
+CONFIDENT = 0.5  # The score from which a detected object is worth reporting for its own sake.
+
+
+def merge_objects(graph: SceneGraph) -> np.ndarray:
+    """(N,) the object that stands for each one, or -1 for a doubtful guess at another's class."""
+    boxes, scores = graph.boxes, graph.scores
+    owners = np.arange(len(boxes))
+    pending = np.ones(len(boxes), bool)
+    areas = box_areas(boxes)
+    # Boxes that all score 1 may be two people side by side: they must nearly coincide.
+    same_object = 0.9 if (scores == 1).all() else 0.5
+    for best in np.argsort(-scores, kind="stable"):
+        if not pending[best]:
+            continue
+        pending[best] = False
+        iou = box_iou(boxes[best], boxes)
+        shared = iou * (areas + areas[best]) / (1 + iou)
+        doubtful = scores < min(CONFIDENT, scores[best])
+        weaker = doubtful | (scores < 0.7 * scores[best])
+        # Much of the smaller box is in the other. A sure thing that is far smaller is its own.
+        nested = (shared > 0.5 * np.minimum(areas, areas[best])) & (doubtful | (iou > 0.25))
+        same_class = graph.labels == graph.labels[best]
+        copies = pending & same_class & ((iou > same_object) | (nested & weaker))
+        rivals = pending & ~same_class & ((doubtful & (iou > 0.7)) | (weaker & (iou > 0.85)))
+        owners[copies], owners[rivals] = best, -1
+        pending &= ~(copies | rivals)
+    return owners
+
+
+def first_of_each(rows: np.ndarray, keys: list) -> np.ndarray:
+    """The rows whose key has not come before."""
+    first = dict(zip(reversed(keys), rows[::-1], strict=True))
+    return np.array(sorted(first.values()), np.int64)
