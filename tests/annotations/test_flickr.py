@@ -57,6 +57,14 @@ def marked(caption):
         ("[1p A man] sits at [2 a table] with [3 flowers] .", "man sitting at table"),
         ("In [1s a park] , [2a a dog] lies on [3s the grass] .", "dog lying on grass"),
         ("[1c A tan] and [2a white dog] runs through [3s snow] .", "dog running through snow"),
+        (
+            "[1a A dog] has [2 a ball] in [3b its mouth] on [4s a beach] .",
+            "dog has ball, ball in mouth, dog on beach",
+        ),
+        (
+            "[1p A boy] looks over [2 a rail] at [3 boats] .",
+            "boy looking over rail, boy looking at boat",
+        ),
         ("[1a A dog] jumps to catch [2 a ball] .", ""),
         ("[1p A boy] is hit by [2 a ball] .", ""),
         ("[1p A man] is not wearing [2c a shirt] .", ""),
@@ -99,6 +107,8 @@ def test_several_boxes_are_paired_without_crossing():
     assert pair_boxes(boxes, [0, 1], "wearing", [5]) == [(1, 5)]
     assert pair_boxes(boxes, [0], "holding", [6]) == []
     assert pair_boxes(boxes, [0], "looking at", [6]) == [(0, 6)]
+    assert pair_boxes(boxes, [0], "looking at", [3, 6]) == [(0, 3)]
+    assert pair_boxes(boxes, [4], "between", [0, 1]) == []
     assert pair_boxes(boxes, [0], "next to", [0, 1]) == []
 
 

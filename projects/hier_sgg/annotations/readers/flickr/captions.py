@@ -180,19 +180,21 @@ class _Reader:
         if preposition == "with":  # "Cuts a cake with a knife", but "at a table with flowers".
             is_owned = phrase.is_body_part or (describes_actors and not previous.is_worn)
             return (self.actors, link) if is_owned else None
-        if phrase.is_body_part or previous.is_owned_part:
+        if phrase.is_body_part or (previous.is_owned_part and not phrase.is_place):
             # "A ball in its mouth", "his hand on the rail".
             is_placed = preposition in ("in", "on", "over", "around") and not previous.is_alive
             return ([previous], link) if is_placed else None
         if preposition in lexicon.PATHS and self.verb in lexicon.MOTIONS:
             return self.actors, link._replace(verb=self.verb)
+        if preposition == "at" and self.verb in ("looking", "pointing", "staring"):
+            return self.actors, link._replace(verb=self.verb)  # "Looks over a rail at boats".
         if preposition not in lexicon.PLACES or phrase.text.startswith(("him", "her", "them")):
             return None
         if describes_actors or phrase.is_place:
             return self.actors, link
-        if preposition in ("in", "on"):  # "Cooks meat on a grill".
+        if preposition == "on":  # "Cooks meat on a grill".
             return [previous], link
-        return None if phrase.is_alive and preposition == "at" else (self.actors, link)
+        return None if preposition in ("in", "at") else (self.actors, link)
 
     def _state(self, phrase: Phrase) -> Iterator[Statement]:
         if self.said is None:

@@ -100,7 +100,7 @@ VERBS = _words("""
     listen load look lounge make march mix mop move mow observe open operate overlook paddle paint
     pass pedal peek peel peer perform pet photograph pick place play point pose pour practice prance
     prepare press pull punch push put race raise rake reach read relax repair rest retrieve ride
-    roast rock roll rollerblade rope row run sail scale scoop sculpt sell serve set sew shake share
+    roast rock roll rollerblade rope row run sail scale scoop sculpt sell serve sew shake share
     shave shine shoot shop shovel show sing sip sit skate skateboard ski sled sleep slice slide
     smell smile smoke sniff snowboard sort speak speed spin splash spray squat stand stare steer
     step stick stir stop stretch stroll strum surf surround sweep swim swing tackle take talk taste

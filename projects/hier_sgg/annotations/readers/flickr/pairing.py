@@ -6,6 +6,7 @@ from ...records import Box
 from . import lexicon
 
 _PART_OF = ("wearing", "has")
+_OF_A_WHOLE = ("among", "around", "between", "through", "surrounded by")
 
 
 def pair_boxes(
@@ -15,14 +16,17 @@ def pair_boxes(
 
     "Two men on a bench" are both on it. "Two men holding cups" hold one each, so where both sides
     have several boxes, a pair counts only if each is the other's best match. What is worn has one
-    wearer, and what is touched must meet the subject's box.
+    wearer. What is touched must meet the subject's box, and so must each of several objects. "Walks
+    through a crowd" is true of none of its members.
     """
     if not set(subjects).isdisjoint(objects):
+        return []
+    if len(objects) > 1 and predicate.endswith(_OF_A_WHOLE):
         return []
     overlaps = {(s, o): _overlap(boxes[s], boxes[o]) for s in subjects for o in objects}
     several = len(subjects) > 1 and len(objects) > 1
     pairs = list(overlaps)
-    if several or _needs_contact(predicate):
+    if len(objects) > 1 or _needs_contact(predicate):
         pairs = [pair for pair in pairs if overlaps[pair] > 0]
     if several or predicate in _PART_OF:
         owners = {o: max(subjects, key=lambda s: overlaps[s, o]) for o in objects}
