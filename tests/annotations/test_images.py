@@ -29,7 +29,7 @@ def save_turned(path, orientation):
 @pytest.mark.parametrize("suffix", ["png", "tiff"])
 def test_images_come_upright(orientation, suffix, tmp_path):
     path, expected = save_turned(tmp_path / f"a.{suffix}", orientation), UPRIGHT[orientation]
-    for size in None, expected.shape[1::-1], (999, 1):
+    for size in None, expected.shape[1::-1]:
         assert np.array_equal(read_image(path, size), expected)
         assert image_size(path, size) == expected.shape[1::-1]
 

@@ -29,7 +29,7 @@ def faulty(tmp_path):
     mini.write_images(tmp_path, scenes)
     (tmp_path / "101.jpg").unlink()
     (tmp_path / "102.jpg").write_bytes((tmp_path / "102.jpg").read_bytes()[:-100])
-    Image.new("RGB", (300, 200)).save(tmp_path / "103.jpg")
+    Image.new("RGB", (48, 64)).save(tmp_path / "103.jpg")
     scenes[4].boxes[0] = [30, 30, 20, 20]
     scenes[5].relations.append((0, 17, 0))
     scenes[6].boxes[1][2] = 999
@@ -45,7 +45,7 @@ def test_check_counts_what_the_file_holds_and_names_each_problem(data, faulty):
     assert sorted((p["record"], p["file_name"], p["kind"]) for p in report["problems"]) == [
         ("line 2", "101.jpg", "missing image"),
         ("line 3", "102.jpg", "unreadable image"),
-        ("line 4", "103.jpg", "wrong size"),
+        ("line 4", "103.jpg", "resized image"),
         ("line 5", "104.jpg", "bad box"),
         ("line 6", "105.jpg", "bad index"),
         ("line 7", "106.jpg", "box outside the image"),

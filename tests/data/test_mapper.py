@@ -145,3 +145,14 @@ def test_a_video_is_named_as_one(caplog):
     mapper = SceneGraphMapper(False, vocabulary=Vocabulary(("cat",), ("on",)))
     assert mapper({"file_name": "clip.mp4", "annotations": []})["unreadable"]
     assert "clip.mp4: a run reads no video" in caplog.text
+
+
+def test_a_photo_halved_after_annotation_keeps_its_objects(tmp_path):
+    Image.new("RGB", (100, 50)).save(tmp_path / "a.png")
+    box = {"bbox": [120, 60, 160, 90], "bbox_mode": 0, "category_id": 0}
+    record = {"file_name": str(tmp_path / "a.png"), "annotations": [box]}
+    mapper = SceneGraphMapper(vocabulary=Vocabulary(("cup",), ("on",)))
+    inputs = mapper(record | {"width": 200, "height": 100})
+    assert inputs["instances"].gt_boxes.tensor.tolist() == [[60, 30, 80, 45]]
+    assert (inputs["width"], inputs["height"]) == (200, 100)
+    assert mapper(record) is None

@@ -1,19 +1,24 @@
 """Everything worth knowing about a data set before training on it."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .dataset import Dataset
-from .images import SUFFIXES, UnreadableImage, read_image
-from .mend import size_mismatch
+from .fit import graph_misfit, size_mismatch
+from .images import UnreadableImage, image_size, read_photo
 from .problems import Kind, Problem
+from .video import is_video
 
 _THREADS = 8  # Decoders release the interpreter lock.
+_LARGE = 30_000_000  # Pixels. Larger images are decoded one at a time, to spare memory.
+_SHORTER = 64  # All of a JPEG is read even for so small a picture, in a fraction of the memory.
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Report:
     Attributes:
         class_counts, predicate_counts: for the whole vocabulary, most frequent first.
         images_found: how many image files there are; None if they were not looked for.
-        ok: whether it opens and its images, if it has any, can all be read.
+        ok: whether it opens and its images, if it has any, can all be read and fit their boxes.
     """
 
     format: str
@@ -55,7 +60,7 @@ def check_dataset(
         problems += of_images
         found = len(dataset) - sum(problem.kind == Kind.MISSING_IMAGE for problem in of_images)
         # Annotations alone are enough for scoring, counting and models that read only boxes.
-        faults |= {Kind.MISSING_IMAGE, Kind.UNREADABLE_IMAGE} if found else set()
+        faults |= {Kind.MISSING_IMAGE, Kind.UNREADABLE_IMAGE, Kind.MISFIT} if found else set()
 
     relations = dataset.relations()
     distinct = np.unique(relations.view(f"V{3 * relations.itemsize}"))
@@ -79,25 +84,30 @@ def _frequencies(indices: np.ndarray, names: tuple[str, ...]) -> dict[str, int]:
 
 
 def _check_images(dataset: Dataset, progress: Callable[..., Iterable[Any]]) -> list[Problem]:
-    sizes, places = dataset.sizes().tolist(), dataset.store.places()
+    places, one_at_a_time = dataset.store.places(), threading.Lock()
 
     def check(index: int) -> Problem | None:
-        def problem(kind: Kind, cause: str) -> Problem:
-            return Problem(kind, places[index], cause, dataset.file_name(index), index)
+        path, graph = dataset.image_path(index), dataset[index]
 
-        path, recorded = dataset.image_path(index), tuple(sizes[index])
+        def problem(kind: Kind, cause: str) -> Problem:
+            return Problem(kind, places[index], cause, graph.file_name, index)
+
         if not os.path.isfile(path):
             return problem(Kind.MISSING_IMAGE, f"there is no {path}")
-        if dataset[index].frame is not None and path.suffix.lower() not in SUFFIXES:
-            return None  # A video.
+        if is_video(path):
+            return None
         try:
-            height, width = read_image(path, recorded).shape[:2]
+            size = image_size(path, graph.size)
+            with one_at_a_time if size[0] * size[1] > _LARGE else nullcontext():
+                read_photo(path, shorter=_SHORTER)
         except UnreadableImage as error:
             return problem(Kind.UNREADABLE_IMAGE, str(error))
-        if min(recorded) > 0 and recorded != (width, height):
-            return problem(Kind.WRONG_SIZE, size_mismatch(recorded, (width, height)))
-        if min(recorded) < 0 and (dataset[index].boxes[:, 2:] > (width + 1, height + 1)).any():
-            return problem(Kind.BOX_OUTSIDE, f"a box leaves the {width}×{height} image")
+        if cause := graph_misfit(graph, size):
+            return problem(Kind.MISFIT, cause)
+        if graph.size not in (None, size):
+            return problem(Kind.RESIZED, size_mismatch(graph.size, size))
+        if graph.size is None and (graph.boxes[:, 2:] > np.add(size, 1)).any():
+            return problem(Kind.BOX_OUTSIDE, f"a box leaves the {size[0]}×{size[1]} image")
         return None
 
     pool = ThreadPoolExecutor(_THREADS)

@@ -12,7 +12,9 @@ import numpy as np
 
 from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.structures import Vocabulary, renumber_pairs
+from hier_sgg.structures.masks import mask_fault
 
+from . import others
 from .mend import MAX_SIDE, SizeOf, mend_boxes
 from .problems import ERRORS, Kind, Problem, by_kind
 from .records import BACKGROUND, Annotations, Record
@@ -77,7 +79,8 @@ class _Collector:
         self.problems = list(chain.from_iterable(annotations.strays.values()))
         self.boxes, self.labels, self.relations = array("f"), array("i"), array("i")
         self.starts, self.headers = array("q", [0, 0, 0]), array("q")
-        self.extras: dict[str, array[float]] = {}
+        self.predicted: dict[str, array[float]] = {}
+        self.others: dict[int, bytes] = {}
 
     def report(self, kind: Kind, image: int, cause: str) -> None:
         problem = Problem(kind, self.places[image], cause, self.file_names[image], int(image))
@@ -101,7 +104,7 @@ class _Collector:
 
         positions = dict(zip(record.ids or range(objects), count()))
         if len(positions) < objects:
-            self.report(Kind.BAD_INDEX, image, "two of its objects have the same id")
+            self._forget_repeated_ids(record, image, positions)
         classes, predicates = self.classes.index, self.predicates.index
         try:
             labels = [classes[label] for label in record.labels]
@@ -111,16 +114,40 @@ class _Collector:
         self.labels.extend(labels)
         self.relations.extend(chain.from_iterable(rows))
 
-        for name, values in (record.extras or {}).items():
+        for name, values in (record.predicted or {}).items():
             if name == "parents":
                 values = [self.parents.index[parent] for parent in values]
             self._padded(name).extend(np.nan if value is None else value for value in values)
+        if record.others:
+            self._check_masks(record, image)
+            self.others[image] = record.others.encode()
         name_end = self.starts[-3] + len(record.file_name.encode(errors="surrogateescape"))
         self.starts.extend((name_end, len(self.labels), len(self.relations) // 3))
 
+    def _forget_repeated_ids(self, record: Record, image: int, positions: dict[Any, int]) -> None:
+        """A relation to an id that different objects share could mean either, so it means none."""
+        assert record.ids is not None
+        meanings = defaultdict(set)
+        for key, label, box in zip(record.ids, record.labels, record.boxes, strict=True):
+            meanings[key].add((label, tuple(box)))
+        for key in (key for key, objects in meanings.items() if len(objects) > 1):
+            self.report(Kind.BAD_INDEX, image, f"several of its objects have the id {key!r}")
+            positions[key] = _BAD
+
+    def _check_masks(self, record: Record, image: int) -> None:
+        assert record.others is not None
+        if (masks := record.others.object_columns.get("mask")) is None:
+            return
+        size = (record.width, record.height) if record.width and record.height else None
+        record.others.object_columns["mask"] = masks = list(masks)
+        for number, mask in enumerate(masks):
+            if mask is not None and (fault := mask_fault(mask, size)):
+                self.report(Kind.BAD_MASK, image, f"object {number}'s mask {fault}")
+                masks[number] = None
+
     def _padded(self, name: str) -> "array[float]":
         """An optional column, filled up to the end of the last complete image."""
-        column = self.extras.setdefault(name, array("f"))
+        column = self.predicted.setdefault(name, array("f"))
         column.extend(
             array("f", [_DEFAULTS[name]]) * (self.starts[FOLLOWS[name] - 3] - len(column))
         )
@@ -151,7 +178,7 @@ class _Collector:
         return labels, rows
 
     def finish(self, size_of: SizeOf | None) -> Store:
-        columns = {name: np.asarray(self._padded(name)) for name in self.extras}
+        columns = {name: np.asarray(self._padded(name)) for name in self.predicted}
         columns |= {
             "names": _column("".join(self.file_names).encode(errors="surrogateescape")),
             "starts": np.asarray(self.starts).reshape(-1, 3),
@@ -174,9 +201,15 @@ class _Collector:
         if not self.predicates.fixed:
             self.problems += _similar_names(vocabulary.predicates, "the predicates")
         parents = self.parents.finish(columns.get("parents", np.zeros(0, np.int32)))
-        sound = mend_boxes(columns, self.file_names, self.report, size_of)
-        _leave_out_bad(columns, sound & (columns["labels"] != _BAD))
+        doubt_sizes = self.annotations.doubt_sizes
+        sound = mend_boxes(columns, self.file_names, self.report, size_of, doubt_sizes)
+        _leave_out_bad(columns, self.others, sound & (columns["labels"] != _BAD))
+        if self.others:
+            texts = [self.others.get(image, b"{}") for image in range(len(self.places))]
+            columns["others"] = _column(b"".join(texts))
+            columns["other_starts"] = np.cumsum([0, *map(len, texts)])
 
+        self.problems += self.annotations.remarks
         self.problems.sort(key=lambda problem: problem.image or 0)
         columns["problems"] = _column(msgspec.json.encode(self.problems))
         columns["places"] = _column(msgspec.json.encode(self.places))
@@ -225,8 +258,13 @@ def _refusal(record: Record) -> str | None:
     return None
 
 
-def _leave_out_bad(columns: dict[str, np.ndarray], keep: np.ndarray) -> None:
-    """Keep the objects of an (N,) mask, and the relations that have a predicate and both ends."""
+def _leave_out_bad(
+    columns: dict[str, np.ndarray], texts: dict[int, bytes], keep: np.ndarray
+) -> None:
+    """Keep the objects of an (N,) mask, and the relations that have a predicate and both ends.
+
+    `texts` are the images' encoded `Others`.
+    """
     starts, relations = columns["starts"], columns["relations"]
     whole = (relations != _BAD).all(axis=1)
     if keep.all() and whole.all():
@@ -234,6 +272,9 @@ def _leave_out_bad(columns: dict[str, np.ndarray], keep: np.ndarray) -> None:
     image = np.repeat(np.arange(len(starts) - 1), np.diff(starts[:, 2]))
     pairs, has_ends = renumber_pairs((relations[:, :2] + starts[image, 1:2])[whole], keep)
     whole[whole.copy()] = has_ends
+    for index, text in texts.items():
+        (_, n0, r0), (_, n1, r1) = starts[index : index + 2]
+        texts[index] = others.select(text, keep[n0:n1], whole[r0:r1])
     masks = {1: keep, 2: whole}
     for axis, mask in masks.items():
         starts[:, axis] = np.append(0, mask.cumsum())[starts[:, axis]]

@@ -13,6 +13,7 @@ from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .collect import collect
 from .folders import Ending, ImageFolders, shared_endings
+from .others import Others, graph_fields
 from .records import Annotations, Record, named
 from .store import Store
 
@@ -72,6 +73,10 @@ class Dataset(Sequence[SceneGraph]):
             return np.ones(rows.stop - rows.start, np.float32) if values is None else values
 
         parents = optional("parents", relations)
+        others = {}
+        if "others" in columns:
+            first, last = columns["other_starts"][row : row + 2].tolist()
+            others = graph_fields(columns["others"][first:last].data)
         return SceneGraph(
             vocabulary=self.vocabulary,
             file_name=self._name(start[0], end[0]),
@@ -86,6 +91,7 @@ class Dataset(Sequence[SceneGraph]):
             predicate_scores=scores("predicate_scores", relations),
             parents=None if parents is None else self._parent_names[parents],
             parent_scores=optional("parent_scores", relations),
+            **others,
         )
 
     def __iter__(self) -> Iterator[SceneGraph]:
@@ -136,7 +142,7 @@ class Dataset(Sequence[SceneGraph]):
         return np.diff(self._columns["starts"][:, 1:], axis=0)[self._row_array()]
 
     def labels(self) -> np.ndarray:
-        """(N,) every object's class."""
+        """(N,) every object's class, -1 if it has no name."""
         return self._columns["labels"][self._members(1)].astype(np.int64)
 
     def relations(self) -> np.ndarray:
@@ -194,7 +200,10 @@ def _to_record(graph: SceneGraph) -> Record:
         graph.width,
         graph.height,
         graph.boxes.tolist(),
-        [_name_of(label, names.objects) for label in graph.labels.tolist()],
+        [
+            None if label == -1 else _name_of(label, names.objects)
+            for label in graph.labels.tolist()
+        ],
         [
             (
                 *pair,
@@ -203,11 +212,14 @@ def _to_record(graph: SceneGraph) -> Record:
             for pair, p in zip(graph.pairs.tolist(), graph.predicates.tolist(), strict=True)
         ],
         frame=graph.frame,
-        extras={
+        predicted={
             name: values
             for name in ("scores", "predicate_scores", "parents", "parent_scores")
             if (values := getattr(graph, name)) is not None
         },
+        others=Others(
+            {**graph.object_columns}, graph.relation_columns, graph.extras, graph.trimmed
+        ),
     )
 
 

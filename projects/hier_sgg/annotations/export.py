@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
-from hier_sgg.structures import write_jsonl
+from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.structures.jsonl import VOCABULARY_FILE, ImageRecord, to_json
 
 from .dataset import Dataset
@@ -65,36 +66,48 @@ def _images(dataset: Dataset) -> Iterator[coco.Image]:
         if None in size:
             with suppress(UnreadableImage):
                 size = image_size(dataset.image_path(index))
-        yield coco.Image(index + 1, graph.file_name, *size, graph.frame)
+        yield coco.Image(
+            index + 1, graph.file_name, *size, graph.frame, graph.trimmed, graph.extras
+        )
 
 
-def _records(dataset: Dataset) -> Iterator[tuple[int, ImageRecord]]:
-    """Each image's id, and its numbers as JSON Lines has them: short, yet exact in float32."""
-    return enumerate(
-        (msgspec.json.decode(to_json(graph), type=ImageRecord) for graph in dataset), 1
-    )
+def _records(dataset: Dataset) -> Iterator[tuple[int, SceneGraph, ImageRecord]]:
+    """Each image's id and graph, and its numbers as JSON Lines has them: short, yet exact."""
+    for image, graph in enumerate(dataset, 1):
+        yield image, graph, msgspec.json.decode(to_json(graph), type=ImageRecord)
+
+
+def _row(columns: dict[str, np.ndarray], row: int) -> dict[str, Any]:
+    return {name: column[row] for name, column in columns.items() if column[row] is not None}
 
 
 def _objects(dataset: Dataset) -> Iterator[dict[str, Any]]:
-    ids = count(1)
-    for image, record in _records(dataset):
-        for item in record.objects:
+    ids, classes = count(1), dataset.vocabulary.object_index
+    for image, graph, record in _records(dataset):
+        for row, item in enumerate(record.objects):
             x1, y1, x2, y2 = item.box
             width, height = float(f"{x2 - x1:.12g}"), float(f"{y2 - y1:.12g}")
-            yield {
+            annotation = {
                 "id": next(ids),
                 "image_id": image,
-                "category_id": dataset.vocabulary.object_index[item.label] + 1,
+                "category_id": classes[item.label] + 1 if item.label else None,
                 "bbox": (x1, y1, width, height),
                 "area": float(f"{width * height:.7g}"),
                 "iscrowd": 0,
-            } | ({} if item.score == 1 else {"score": item.score})
+            }
+            if item.score != 1:
+                annotation["score"] = item.score
+            if graph.object_columns:
+                columns = _row(graph.object_columns, row)
+                further = {"segmentation": columns.pop("mask", None), "columns": columns}
+                annotation |= {key: value for key, value in further.items() if value}
+            yield annotation
 
 
 def _relations(dataset: Dataset) -> Iterator[coco.Relation]:
     ids, first, predicates = count(1), 1, dataset.vocabulary.predicate_index
-    for image, record in _records(dataset):
-        for item in record.relations:
+    for image, graph, record in _records(dataset):
+        for row, item in enumerate(record.relations):
             yield coco.Relation(
                 id=next(ids),
                 image_id=image,
@@ -104,5 +117,6 @@ def _relations(dataset: Dataset) -> Iterator[coco.Relation]:
                 score=item.score,
                 parent=item.parent,
                 parent_score=item.parent_score,
+                columns=_row(graph.relation_columns, row) or None,
             )
         first += len(record.objects)

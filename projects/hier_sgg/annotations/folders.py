@@ -36,14 +36,25 @@ class ImageFolders:
         Args:
             shared: gives `shared_endings` of the data set's names, if that is needed.
         """
-        for name in _spellings(file_name):
+        for name in self._spellings(file_name):
             for folder in self.folders:
                 if os.path.isfile(path := os.path.join(folder, name)):
                     return Path(path)
         return self._moved(file_name, shared) or self.folders[0] / file_name
 
-    def has_photos(self) -> bool:
-        return bool(self._by_name)
+    def photos(self) -> list[Path]:
+        """Every photo in the folders and the trees."""
+        return [path for paths in self._by_name.values() for path in paths]
+
+    def _spellings(self, file_name: str) -> Iterator[str]:
+        yield file_name
+        stem, own = os.path.splitext(file_name.replace("\\", "/"))
+        if "/" not in stem and _plain(file_name) not in self._by_name:
+            return  # Spares a set without photos a look for each suffix.
+        if own.lower() not in SUFFIXES:
+            stem += own
+        for suffix in dict.fromkeys((own, own.lower(), own.upper(), *SUFFIXES)):
+            yield stem + suffix
 
     def _moved(self, file_name: str, shared: Callable[[], Container[Ending]]) -> Path | None:
         """The one photo whose path ends most like the name, if no other record's ends so too."""
@@ -73,7 +84,7 @@ class ImageFolders:
 
     @cached_property
     def _photo_folders(self) -> set[Path]:
-        return {path.parent for paths in self._by_name.values() for path in paths}
+        return {path.parent for path in self.photos()}
 
     def __reduce__(self) -> tuple[object, ...]:
         return ImageFolders, (self.folders, self.trees)
@@ -83,15 +94,6 @@ def shared_endings(file_names: Iterable[str]) -> set[Ending]:
     """The endings that several different names have, and that therefore identify no photo."""
     counts = Counter(ending for name in set(file_names) for ending in _endings(name))
     return {ending for ending, count in counts.items() if count > 1}
-
-
-def _spellings(file_name: str) -> Iterator[str]:
-    yield file_name
-    stem, own = os.path.splitext(file_name.replace("\\", "/"))
-    if own.lower() not in SUFFIXES:
-        stem += own
-    for suffix in dict.fromkeys((own, own.lower(), own.upper(), *SUFFIXES)):
-        yield stem + suffix
 
 
 def _endings(file_name: str) -> Iterator[Ending]:

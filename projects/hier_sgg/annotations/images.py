@@ -13,9 +13,11 @@ from PIL import ExifTags, Image
 
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
+from hier_sgg.structures import SceneGraph
+
+from .fit import Size, graph_misfit, misfit, same_shape
 
 T = TypeVar("T")
-Size = tuple[int, int]  # Width, height.
 
 SHORTER_SIDE = 1000  # Large photos are decoded down to this, which is more than a picture shows.
 MAX_PIXELS = 256_000_000
@@ -40,7 +42,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 class UnreadableImage(InputError):
-    """An image file is missing, damaged or too large."""
+    """An image file is missing, damaged, too large or not the one that was annotated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,8 @@ class Photo:
 
     Attributes:
         pixels: (H, W, 3) uint8 RGB.
-        size: the (width, height) of the upright original, whose pixels boxes are given in.
+        size: the (width, height) whose pixels boxes are given in: the upright original's, or its
+            record's if the photo was resized after it was annotated.
     """
 
     pixels: np.ndarray
@@ -60,31 +63,42 @@ class Photo:
         pixels = image if isinstance(image, np.ndarray) else np.array(image)
         return cls(pixels, size or (pixels.shape[1], pixels.shape[0]))
 
+    def under(self, graph: SceneGraph, name: StrPath) -> "Photo":
+        """The photo at the size that the graph's boxes were drawn at. Raises if they misfit."""
+        if cause := graph_misfit(graph, self.size):
+            raise UnreadableImage(f"{name}: {cause}")
+        return Photo(self.pixels, graph.size or self.size)
+
 
 def read_image(path: StrPath, size: Size | None = None) -> np.ndarray:
     """Decode an image to a writable H×W×3 uint8 RGB array, upright by its EXIF orientation.
 
     Args:
-        size: the (width, height) in the image's record. If that is the size before rotation and
-            not the size after it, the boxes were drawn before rotation, and the pixels are
-            returned as stored. Any other disagreement is taken as a mistake in the record:
-            nothing is resized. Either way, the record's boxes are pixels of the returned array.
+        size: the (width, height) in the image's record, whose boxes are then pixels of the result.
+            An image of that shape is resized to it, and one of another shape is refused. If it has
+            that shape only before rotation, the boxes were drawn then, and it is left as stored.
     """
-    return read_photo(path, size).pixels
+    photo = read_photo(path, size)
+    if photo.pixels.shape[1::-1] == photo.size:
+        return photo.pixels
+    return np.array(Image.fromarray(photo.pixels).resize(photo.size))
 
 
 def read_photo(path: StrPath, size: Size | None = None, shorter: int | None = None) -> Photo:
-    """As `read_image`, but reduced by a whole factor while the shorter side stays `shorter` long.
+    """As `read_image`, but not resized to `size`, which only becomes the photo's.
 
+    With `shorter`, it is reduced by a whole factor while its shorter side stays that long.
     A JPEG is then never decoded at its full size, which saves most of the time and memory.
     """
     with _opened(path) as image:
         orientation = _orientation(image, size)
         original = _turned_size(image, orientation)
+        if cause := misfit(size, original):
+            raise ValueError(cause)
         if shorter:
             image.draft(None, (shorter, shorter))
         turn, rgb = _TURNS.get(orientation), reduce(to_rgb(image), shorter)
-        return Photo.of(rgb if turn is None else rgb.transpose(turn), original)
+        return Photo.of(rgb if turn is None else rgb.transpose(turn), size or original)
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -103,7 +117,7 @@ def reduce(image: Image.Image, shorter: int | None) -> Image.Image:
 
 
 def image_size(path: StrPath, size: Size | None = None) -> Size:
-    """The (width, height) of what `read_image(path, size)` returns, from the file's header."""
+    """The (width, height) in the file's header, turned as `read_image(path, size)` turns it."""
     with _opened(path) as image:
         return _turned_size(image, _orientation(image, size))
 
@@ -124,6 +138,8 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
         if Path(path).suffix.lower() in HEIF_SUFFIXES:
             raise UnreadableImage(f"{path}: HEIF cannot be read; save it as a JPEG") from None
         raise UnreadableImage(f"{path}: not an image, or its header is damaged") from None
+    except MemoryError:
+        raise UnreadableImage(f"{path}: there is not enough free memory to decode it") from None
     except Exception as error:  # Decoders raise errors of many kinds on damaged files.
         raise UnreadableImage(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -133,12 +149,14 @@ def _orientation(image: Image.Image, size: Size | None) -> int:
     if image.format == "TIFF":  # Pillow turns these upright by itself.
         return 1
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        # The method of PNG decodes all the pixels, in search of a tag that browsers would ignore.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     except (SyntaxError, ValueError, struct.error):  # Damaged metadata does not spoil the pixels.
         return 1
     if orientation not in _TURNS:
         return 1
-    annotated_as_stored = orientation >= 5 and size == image.size and image.width != image.height
+    as_stored = size and same_shape(size, image.size) and not same_shape(size, image.size[::-1])
+    annotated_as_stored = orientation >= 5 and as_stored
     return 1 if annotated_as_stored else orientation
 
 

@@ -9,12 +9,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .images import Size
+from .fit import Size, mostly_outside, same_shape, size_mismatch
 from .problems import Kind
 
 MAX_SIDE = 1_000_000  # Pixels, for sizes and coordinates.
 _OVERRUN = 2  # A box that passes the border by more pixels casts doubt on the recorded size.
 _ROUNDING = 0.01  # A box that passes it by less is clipped without a report.
+_FRACTIONS = (
+    "is in fractions of the image, like its other boxes. Multiply them by the width and the height"
+)
 
 SizeOf = Callable[[str, Size | None], Size | None]
 
@@ -24,8 +27,12 @@ def mend_boxes(
     file_names: list[str],
     report: Callable[[Kind, int, str], None],
     size_of: SizeOf | None,
+    doubt_sizes: bool,
 ) -> np.ndarray:
-    """Change a store's boxes and sizes in place. Returns the (N,) mask of those that are boxes."""
+    """Change a store's boxes and sizes in place. Returns the (N,) mask of those that are boxes.
+
+    An image file's size is asked for where a box overruns the recorded one, or with `doubt_sizes`.
+    """
     boxes, sizes, starts = columns["boxes"], columns["headers"][:, :2], columns["starts"][:, 1]
     image = np.repeat(np.arange(len(sizes)), np.diff(starts))
     low, high = boxes[:, :2], boxes[:, 2:]
@@ -41,16 +48,22 @@ def mend_boxes(
             cause = f"object {row - starts[index]} has box [{corners}], which {fault}"
             report(kind, index, cause.format(size=size))
 
+    fractions = _in_fractions(boxes, image, sizes)
+    first_rows = np.arange(len(boxes)) == starts[image]
+    report_boxes(Kind.FRACTIONS, fractions & first_rows, _FRACTIONS)
     finite = (np.abs(boxes) <= MAX_SIDE).all(axis=1)
-    sound = finite & (low <= high).all(axis=1)
+    upright = (low <= high).all(axis=1) | fractions
     report_boxes(Kind.BAD_BOX, ~finite, "is not in pixels of any image")
-    report_boxes(Kind.BAD_BOX, finite & ~sound, "ends before it begins (as x1, y1, x2, y2)")
+    report_boxes(Kind.BAD_BOX, finite & ~upright, "ends before it begins (as x1, y1, x2, y2)")
+    sound = finite & upright & ~fractions
 
     # Clipping to a size that is wrong would spoil good boxes.
     if size_of is not None:
-        for index in np.unique(image[sound & (high > limits() + _OVERRUN).any(axis=1)]):
-            recorded = tuple(sizes[index].tolist())
-            if (true := size_of(file_names[index], recorded)) and true != recorded:
+        overrun = np.unique(image[sound & (high > limits() + _OVERRUN).any(axis=1)])
+        for index in np.flatnonzero(sizes.min(axis=1) > 0) if doubt_sizes else overrun:
+            recorded, rows = tuple(sizes[index].tolist()), slice(*starts[index : index + 2])
+            true = size_of(file_names[index], recorded)
+            if true and _is_belied(recorded, true, boxes[rows][sound[rows]]):
                 report(Kind.WRONG_SIZE, index, size_mismatch(recorded, true))
                 sizes[index] = true
 
@@ -67,5 +80,17 @@ def mend_boxes(
     return sound
 
 
-def size_mismatch(recorded: Size, true: Size) -> str:
-    return "the record says {}×{}, but the image is {}×{}".format(*recorded, *true)
+def _in_fractions(boxes: np.ndarray, image: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The (N,) mask of the boxes of images whose boxes all lie in the first pixels, between whole
+    numbers. The bound is 2, since readers of inclusive boxes have added 1."""
+    beyond = np.bincount(image[~(boxes <= 2).all(axis=1)], minlength=len(sizes))
+    tiny = ((sizes > 0) & (sizes <= 2)).all(axis=1)
+    suspects = np.flatnonzero(((beyond == 0) & ~tiny)[image])
+    return np.isin(image, image[suspects[(boxes[suspects] % 1 > 0).any(axis=1)]])
+
+
+def _is_belied(recorded: Size, true: Size, boxes: np.ndarray) -> bool:
+    """Whether the (N, 4) boxes are pixels of the file, and the recorded size a mistake."""
+    if (boxes[:, 2:] > np.add(true, _OVERRUN)).any() or true == recorded:
+        return False
+    return not same_shape(recorded, true) or bool(mostly_outside(boxes, recorded).any())

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from hier_sgg.files import StrPath
 from .cache import cached
 from .collect import collect
 from .dataset import Dataset
+from .fit import graph_misfit
 from .folders import ImageFolders
+from .images import UnreadableImage, image_size
+from .problems import Kind, Problem
 from .readers import FORMATS
 from .readers.detect import annotation_file_in, detect
 from .source import Source, Stamp, stamp
@@ -21,6 +25,8 @@ from .store import Store
 logger = logging.getLogger(__name__)
 
 _IMAGES_WATCHED = 64  # Of those whose size was read, to notice images that arrive or change.
+# Published sets have the odd record that misfits its photo. Only that image is then refused.
+_STRAY_MISFITS = 0.04
 _LARGE = 50_000_000  # Bytes, from which reading takes long enough to be announced.
 
 
@@ -37,8 +43,28 @@ def open_dataset(source: StrPath, images: StrPath | None = None) -> Dataset:
         "and `hier-sgg data convert --drop-bad` writes a copy without them"
     )
     dataset.store.refuse_errors(advice)
+    _refuse_other_photos(dataset)
     dataset.store.log_problems()
     return dataset
+
+
+def _refuse_other_photos(dataset: Dataset) -> None:
+    """Try the boxes on some of the photos, so that a run does not start on the wrong copies."""
+    tried, faults = 0, []
+    for index in range(0, len(dataset), len(dataset) // _IMAGES_WATCHED + 1):
+        if os.path.isfile(path := dataset.image_path(index)):
+            graph = dataset[index]
+            with suppress(UnreadableImage):
+                if cause := graph_misfit(graph, image_size(path, graph.size)):
+                    faults.append((index, cause))
+                tried += 1
+    if len(faults) > _STRAY_MISFITS * tried:
+        index, cause = faults[0]
+        first = Problem(Kind.MISFIT, dataset.store.places()[index], cause, dataset.file_name(index))
+        raise InputError(
+            f"{dataset.store.header.origin}, {first}. Of {tried} images tried, {len(faults)} "
+            "did not fit; `hier-sgg data check` lists them all"
+        )
 
 
 def open_leniently(source: StrPath, images: StrPath | None = None) -> Dataset:
@@ -80,11 +106,13 @@ class _Location:
         watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]
         store.header.format, store.header.files = name, source.stamps
         store.header.images = _image_stamps(source.images, watched)
+        store.header.photos = len(source.images.photos()) if source.photos_counted else None
         return store
 
     def has_same_images(self, store: Store) -> bool:
         folders, old = self.image_folders(store.header.format), store.header.images
-        return _image_stamps(folders, list(old)) == old
+        same_number = store.header.photos is None or store.header.photos == len(folders.photos())
+        return same_number and _image_stamps(folders, list(old)) == old
 
 
 def _image_stamps(folders: ImageFolders, file_names: list[str]) -> dict[str, Stamp]:

@@ -10,9 +10,16 @@ class Kind(StrEnum):
     BAD_INDEX = "bad index"
     BAD_LABEL = "bad label"
     BAD_BOX = "bad box"
+    FRACTIONS = "boxes in fractions"
+    BAD_MASK = "bad mask"
+    MISFIT = "image that its boxes do not fit"
     EMPTY_BOX = "empty box"
     BOX_OUTSIDE = "box outside the image"
     WRONG_SIZE = "wrong size"
+    RESIZED = "resized image"
+    NO_SIZE = "unknown size"
+    NO_NAMES = "no list of names"
+    NOT_ANNOTATED = "image not annotated"
     REPEATED_IMAGE = "repeated image"
     SIMILAR_NAMES = "similar names"
     MISSING_IMAGE = "missing image"
@@ -20,15 +27,22 @@ class Kind(StrEnum):
 
 
 # These cannot be mended without losing annotations, so a data set that has them does not open.
-ERRORS = frozenset({Kind.BAD_INDEX, Kind.BAD_LABEL, Kind.BAD_BOX})
+ERRORS = frozenset({Kind.BAD_INDEX, Kind.BAD_LABEL, Kind.BAD_BOX, Kind.FRACTIONS, Kind.BAD_MASK})
 
 REMEDIES = {
     Kind.BAD_INDEX: "left out",
     Kind.BAD_LABEL: "left out",
     Kind.BAD_BOX: "left out, with its relations",
+    Kind.FRACTIONS: "left out, with their relations",
+    Kind.BAD_MASK: "left out",
+    Kind.MISFIT: "not used",
     Kind.EMPTY_BOX: "kept, one pixel wide",
     Kind.BOX_OUTSIDE: "clipped",
     Kind.WRONG_SIZE: "the image file's size is used",
+    Kind.RESIZED: "its boxes are scaled to it",
+    Kind.NO_SIZE: "its boxes are laid on a square",
+    Kind.NO_NAMES: "the usual ones are taken",
+    Kind.NOT_ANNOTATED: "left out",
     Kind.REPEATED_IMAGE: "kept",
     Kind.SIMILAR_NAMES: "kept apart",
     Kind.MISSING_IMAGE: "skipped in training, missed in evaluation",

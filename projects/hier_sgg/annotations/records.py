@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from .others import Others
 from .problems import Kind, Problem
 
 Box = tuple[float, float, float, float]
@@ -18,11 +19,11 @@ class Record(msgspec.Struct, gc=False):
     Attributes:
         where: its place in the file, for messages; by default its position.
         boxes: continuous [x1, y1, x2, y2] in pixels.
-        labels: one for each box, as the file writes it: a name or a number.
+        labels: one for each box, as the file writes it: a name or a number. None is no name.
         relations: (subject, object, predicate), the predicate as the file writes it, or None for
             a relation that stepped back to its parent.
         ids: what relations call each box; by default its position.
-        extras: `SceneGraph`'s scores and parents by attribute name, where a file has them.
+        predicted: `SceneGraph`'s scores and parents by attribute name, where a file has them.
     """
 
     file_name: str
@@ -34,7 +35,8 @@ class Record(msgspec.Struct, gc=False):
     ids: list[Any] | None = None
     where: str | None = None
     frame: int | None = None
-    extras: Mapping[str, Sequence[Any]] | None = None
+    predicted: Mapping[str, Sequence[Any]] | None = None
+    others: Others | None = None
 
 
 @dataclass
@@ -46,6 +48,8 @@ class Annotations:
             If None, labels are names, and the vocabulary is those that occur, sorted.
         tolerated: errors that the published files are known to have, and that do not stop us.
         strays: objects and relations that belong to no image of the file.
+        remarks: other problems that only the reader can see. It may add to them as it goes.
+        doubt_sizes: whether the published files have wrong sizes, which the images put right.
     """
 
     records: Iterable[Record]
@@ -53,6 +57,8 @@ class Annotations:
     predicates: Mapping[Any, str] | None = None
     tolerated: frozenset[Kind] = frozenset()
     strays: dict[str, list[Problem]] = field(default_factory=dict)
+    remarks: list[Problem] = field(default_factory=list)
+    doubt_sizes: bool = False
 
 
 def numbered(names: Iterable[str], first: int = 0) -> dict[int, str]:

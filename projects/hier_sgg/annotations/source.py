@@ -14,8 +14,9 @@ import msgspec
 
 from hier_sgg.errors import InputError
 
+from .fit import Size
 from .folders import ImageFolders
-from .images import Size, UnreadableImage, image_size
+from .images import UnreadableImage, image_size
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int] | None
@@ -43,6 +44,7 @@ class Source:
         self.stamps[str(path)] = stamp(path)
         self.images = ImageFolders((path.parent,))
         self.images_asked: list[str] = []
+        self.photos_counted = False  # Whether the result depends on which photos there are.
 
     def beside(self, *names: str) -> "Source | None":
         """The first of these files that this one's folder has."""
@@ -57,10 +59,17 @@ class Source:
     def image_size(self, file_name: str, recorded: Size | None = None) -> Size | None:
         """The image file's own size; None if it is missing or unreadable."""
         self.images_asked.append(file_name)
+        if not os.path.isfile(path := self.images.find(file_name)):
+            self.photos_counted = True
+            return None
         try:
-            return image_size(self.images.find(file_name), recorded)
+            return image_size(path, recorded)
         except UnreadableImage:
             return None
+
+    def photos(self) -> list[Path]:
+        self.photos_counted = True
+        return self.images.photos()
 
     @cached_property
     def content(self) -> memoryview:

@@ -9,7 +9,8 @@ With I images, N objects and R relations in all:
     relations         (R, 3)    subject and object within their image, and predicate
     problems, places  bytes     JSON, decoded only when asked for
 
-Predictions add `scores`, `predicate_scores`, `parents` and `parent_scores`.
+Predictions add `scores`, `predicate_scores`, `parents` and `parent_scores`. A set with masks,
+tracks or further keys adds `others`, a JSON text for each image, and `other_starts`, (I+1,).
 """
 
 import logging
@@ -46,6 +47,7 @@ class Header(msgspec.Struct, kw_only=True):
         counts: images, objects and relations as the file holds them.
         summary: for each kind of problem, how many there are and the first.
         errors: the kinds of problem that stop this format from opening.
+        photos: how many images its folders held, if that mattered to the reader.
         files, images, code: what the store was made from.
     """
 
@@ -58,6 +60,7 @@ class Header(msgspec.Struct, kw_only=True):
     format: str = ""
     files: dict[str, Stamp] = {}
     images: dict[str, Stamp] = {}
+    photos: int | None = None
     code: int = 0
 
 

@@ -114,10 +114,10 @@ class PhotoReader:
 
     def __call__(self, path: Path, graph: SceneGraph) -> Photo:
         if not is_video(path):
-            return read_photo(path, graph.size, self._shorter)
+            return read_photo(path, graph.size, self._shorter).under(graph, path)
         if graph.frame is None:
             raise UnreadableImage(f"{path}: it is a video, and its record gives no `frame`")
         video = self._video
         if video is None or video.path != path or video.position > graph.frame + 1:
             video = self._video = Video(path)
-        return video.frame(graph.frame, self._shorter)
+        return video.frame(graph.frame, self._shorter).under(graph, path)

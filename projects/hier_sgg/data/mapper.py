@@ -13,7 +13,8 @@ from detectron2.data import transforms as T
 from detectron2.data.detection_utils import build_augmentation
 from detectron2.structures import Boxes, Instances
 
-from hier_sgg.annotations import UnreadableImage, read_image
+from hier_sgg.annotations import UnreadableImage
+from hier_sgg.annotations.images import read_photo
 from hier_sgg.annotations.video import is_video
 from hier_sgg.config import LAYOUT_STRIDE, one_of, reads_pixels
 from hier_sgg.errors import InputError
@@ -99,13 +100,16 @@ class SceneGraphMapper:
         try:
             if is_video(path := Path(record["file_name"])) and not self.canvas:
                 raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
-            image = None if self.canvas else read_image(record["file_name"], graph.size)
+            photo = None if self.canvas else read_photo(path, graph.size).under(graph, path)
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")
             width, height = graph.size or (1, 1)
             missed = {**kept, "unreadable": True, "height": height, "width": width}
             return None if self.is_train else missed
-        return kept | self.prepare(image, graph)
+        if photo is None:
+            return kept | self.prepare(None, graph)
+        inputs = self.prepare(photo.pixels, graph.resized(photo.size, photo.pixels.shape[1::-1]))
+        return kept | inputs | {"width": photo.size[0], "height": photo.size[1]}
 
     def prepare(self, image: np.ndarray | None, graph: SceneGraph) -> dict[str, Any]:
         """The model's input for an (H, W, 3) RGB image and a graph in its pixels."""

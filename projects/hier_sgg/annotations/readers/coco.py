@@ -1,5 +1,6 @@
 """COCO-style scene graphs: relations in the file (SGG-Benchmark) or in a rel.json (RelTR)."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +9,15 @@ import msgspec
 
 from hier_sgg.errors import InputError
 
+from ..others import Others
 from ..problems import Kind, Problem
 from ..records import Annotations, Box, Record, from_xywh, numbered
 from ..source import Source
-from .jsonl import prediction_extras
+from .jsonl import predicted_values
 
 Id = int | str
+NO_MASK = msgspec.Raw(b"null")
+_COMPRESSED = re.compile(rb'\{[^{]*?"counts"\s*:\s*"')
 
 
 class Image(msgspec.Struct, omit_defaults=True, gc=False):
@@ -22,6 +26,8 @@ class Image(msgspec.Struct, omit_defaults=True, gc=False):
     width: int | None = None
     height: int | None = None
     frame: int | None = None
+    trimmed: bool = False
+    extras: dict[str, Any] = {}
 
 
 class Category(msgspec.Struct):
@@ -31,9 +37,11 @@ class Category(msgspec.Struct):
 
 class _Object(msgspec.Struct, gc=False):
     id: Id
-    category_id: Id
+    category_id: Id | None
     bbox: Box
     score: float = 1.0
+    segmentation: msgspec.Raw = NO_MASK
+    columns: dict[str, Any] | None = None
 
 
 class Relation(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,6 +53,7 @@ class Relation(msgspec.Struct, omit_defaults=True, gc=False):
     score: float = 1.0
     parent: str | None = None
     parent_score: float | None = None
+    columns: dict[str, Any] | None = None
 
 
 class _Owned(msgspec.Struct, gc=False):
@@ -127,8 +136,24 @@ def _record(image: Image, objects: list[_Object], relations: list[Relation]) -> 
         ids=[item.id for item in objects],
         where=f"image id {image.id}",
         frame=image.frame,
-        extras=prediction_extras(objects, relations, [item.parent for item in relations]),
+        predicted=predicted_values(objects, relations, [item.parent for item in relations]),
+        others=Others(
+            _columns(objects) | masks_of(objects), _columns(relations), image.extras, image.trimmed
+        ),
     )
+
+
+def _columns(items: Sequence[_Object | Relation]) -> dict[str, list[Any]]:
+    rows = [item.columns for item in items]
+    names = dict.fromkeys(name for row in rows if row for name in row)
+    return {name: [row.get(name) if row else None for row in rows] for name in names}
+
+
+def masks_of(objects: Sequence[Any]) -> dict[str, list[Any]]:
+    """The column of those segmentations that are compressed RLE, if any is."""
+    rows = [item.segmentation for item in objects]
+    masks = [msgspec.json.decode(row) if _COMPRESSED.match(row) else None for row in rows]
+    return {"mask": masks} if any(masks) else {}
 
 
 def _predicate(relation: Relation) -> Id | None:

@@ -45,8 +45,8 @@ def read_named(source: Source) -> Annotations:
     records = _records(source.elements(_Image[_NamedObject]))
     if beside := source.beside("categories.json"):
         names = beside.decode(_Categories)
-        return Annotations(records, named(names.object), named(names.predicate))
-    return Annotations(records)
+        return Annotations(records, named(names.object), named(names.predicate), doubt_sizes=True)
+    return Annotations(records, doubt_sizes=True)
 
 
 def read_numbered(source: Source) -> Annotations:
@@ -54,6 +54,7 @@ def read_numbered(source: Source) -> Annotations:
         _records(source.elements(_Image[_NumberedObject])),
         numbered(source.needs("objects.json").decode(list[str]), first=1),
         numbered(source.needs("predicates.json").decode(list[str]), first=1),
+        doubt_sizes=True,
     )
 
 

@@ -10,14 +10,23 @@ import msgspec
 import numpy as np
 
 from hier_sgg.errors import InputError
-from hier_sgg.structures.boxes import box_iou
+from hier_sgg.structures import COCO_NAMES_BY_ID, box_iou
 
 from ..records import Annotations, Box, Record, numbered
 from ..source import Source
-from .names import COCO_BY_ID, HICO_VERBS
 
 _NO_RELATION = "no_interaction"
 _SAME_OBJECT = 0.5  # The IoU from which the benchmark takes a box for the annotated one.
+_VERBS = (
+    "adjust assemble block blow board break brush_with buy carry catch chase check clean control "
+    "cook cut cut_with direct drag dribble drink_with drive dry eat eat_at exit feed fill flip "
+    "flush fly greet grind groom herd hit hold hop_on hose hug hunt inspect install jump kick "
+    "kiss lasso launch lick lie_on lift light load lose make milk move no_interaction open "
+    "operate pack paint park pay peel pet pick pick_up point pour pull push race read release "
+    "repair ride row run sail scratch serve set shear sign sip sit_at sit_on slide smell spin "
+    "squeeze stab stand_on stand_under stick stir stop_at straddle swing tag talk_on teach "
+    "text_on throw tie toast train turn type_on walk wash watch wave wear wield zip"
+)
 
 _End = tuple[int, Box]  # Class and box.
 
@@ -84,7 +93,7 @@ class _Image(msgspec.Struct, gc=False):
 
 def read_qpic(source: Source) -> Annotations:
     """The file names nothing: classes are COCO's by id, and verbs are HICO-DET's from 1."""
-    verbs = numbered(HICO_VERBS, first=1)
+    verbs = numbered(_VERBS.split(), first=1)
 
     def record(image: _Image) -> Record:
         if image.file_name.startswith("COCO_"):
@@ -105,7 +114,7 @@ def read_qpic(source: Source) -> Annotations:
         return _joined(empty, [(ends[s], ends[o], verb) for s, o, verb in rows], verbs, ends)
 
     records = map(record, source.elements(_Image))
-    return Annotations(records, COCO_BY_ID, _spaced(verbs))
+    return Annotations(records, COCO_NAMES_BY_ID, _spaced(verbs))
 
 
 def _spaced(table: dict[int, str]) -> dict[int, str]:

@@ -5,7 +5,9 @@ from typing import Any
 
 from hier_sgg.structures import Vocabulary
 from hier_sgg.structures.jsonl import ImageRecord, read_records, vocabulary_files
+from hier_sgg.structures.records import columns_of, extras_of
 
+from ..others import Others
 from ..records import Annotations, Record, named
 from ..source import Source
 
@@ -26,23 +28,26 @@ def _record(line: int, image: ImageRecord) -> Record:
         image.width,
         image.height,
         [item.box for item in objects],
-        [item.label for item in objects],
+        [item.label or None for item in objects],
         [(item.subject, item.object, None if item.level else item.predicate) for item in relations],
         where=f"line {line}",
         frame=image.frame,
-        extras=prediction_extras(objects, relations, parents),
+        predicted=predicted_values(objects, relations, parents),
+        others=Others(
+            columns_of(objects), columns_of(relations), extras_of(image), bool(image.trimmed)
+        ),
     )
 
 
-def prediction_extras(
+def predicted_values(
     objects: Sequence[Any], relations: Sequence[Any], parents: list[str | None]
 ) -> dict[str, list[Any]]:
     """The scores and parents that differ from those of ground truth."""
-    extras: dict[str, list[Any]] = {}
+    values: dict[str, list[Any]] = {}
     for name, items in ("scores", objects), ("predicate_scores", relations):
         scores = [item.score for item in items]
         if scores.count(1.0) < len(scores):
-            extras[name] = scores
+            values[name] = scores
     if any(parents):
-        extras |= {"parents": parents, "parent_scores": [item.parent_score for item in relations]}
-    return extras
+        values |= {"parents": parents, "parent_scores": [item.parent_score for item in relations]}
+    return values

@@ -72,7 +72,7 @@ def read_scene_graphs(source: Source) -> Annotations:
         )
         for image in source.elements(_SceneGraph)
     )
-    return Annotations(records, tolerated=_KNOWN_FAULTS)
+    return Annotations(records, tolerated=_KNOWN_FAULTS, doubt_sizes=True)
 
 
 def read_relationships(source: Source) -> Annotations:
@@ -101,7 +101,7 @@ def read_relationships(source: Source) -> Annotations:
                 relations.append((*ends, _normal(edge.predicate)))
             yield _record(image.image_id, sizes, objects, relations)
 
-    return Annotations(records(), tolerated=_KNOWN_FAULTS)
+    return Annotations(records(), tolerated=_KNOWN_FAULTS, doubt_sizes=True)
 
 
 def _sizes(source: Source) -> dict[int, tuple[int, int]]:
