@@ -2,6 +2,7 @@
 
 from .boxes import box_areas, box_iou, enclosing_boxes
 from .coco import COCO_NAMES, COCO_NAMES_BY_ID
+from .detections import as_objects
 from .jsonl import read_jsonl
 from .jsonl_writer import JsonlWriter, write_jsonl
 from .masks import decode_mask, encode_mask
@@ -16,6 +17,7 @@ __all__ = [
     "SceneGraph",
     "Vocabulary",
     "adjust_for_prior",
+    "as_objects",
     "box_areas",
     "box_iou",
     "decode_mask",

@@ -3,6 +3,7 @@
 The counts are the lengths of the runs of 0s and 1s in turn, read down each column.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,18 @@ def encode_mask(pixels: np.ndarray) -> Mask:
 
     counts = encode(np.asfortranarray(pixels, bool).view(np.uint8))["counts"]
     return {"size": list(pixels.shape), "counts": counts.decode()}
+
+
+def polygon_mask(polygons: Sequence[Any], size: tuple[int, int]) -> Mask:
+    """The RLE of the union of polygons [x1, y1, x2, y2, …] in an image of a (width, height)."""
+    from pycocotools.mask import frPyObjects, merge
+
+    # pycocotools takes four numbers for a box.
+    outlines = [np.ravel(polygon).tolist() for polygon in polygons if np.size(polygon) >= 6]
+    if not outlines:
+        return encode_mask(np.zeros(size[::-1], bool))
+    counts = merge(frPyObjects(outlines, size[1], size[0]))["counts"]
+    return {"size": [size[1], size[0]], "counts": counts.decode()}
 
 
 def decode_mask(mask: Mask, size: tuple[int, int] | None = None) -> np.ndarray:
