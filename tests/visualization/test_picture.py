@@ -11,6 +11,7 @@ from tests.visualization.scenes import AWKWARD_NAMES, random_scene, scene
 from hier_sgg.annotations import open_dataset, read_image
 from hier_sgg.annotations.images import Photo
 from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.structures import encode_mask
 from hier_sgg.visualization import Palette, arrangement, draw_scene_graph, save_picture, select
 from hier_sgg.visualization.canvas import Canvas
 from hier_sgg.visualization.colors import PARENT_COLORS, object_color
@@ -225,3 +226,23 @@ def test_real_photos_are_readable(panels, real_data):
     for index in range(15):
         for panel in panels(dataset[index], read_image(dataset.image_path(index))):
             assert_readable(panel)
+
+
+def test_a_mask_tints_its_own_pixels_and_an_unnamed_object_is_numbered():
+    pixels = np.zeros((600, 800), bool)
+    pixels[400:550, 50:250] = True
+    columns = {"mask": [encode_mask(pixels)]}
+    graph = replace(
+        scene([("a", [10, 10, 790, 590])], object_columns=columns), labels=np.array([-1])
+    )
+    (node,) = select(graph).nodes
+    assert (node.label, node.number) == ("object", 1)
+    photo = Photo.of(np.zeros((600, 800, 3), np.uint8))
+    tinted, plain = (
+        np.asarray(draw_overlay(x, photo, select(x), Palette()))
+        for x in (graph, replace(graph, object_columns={}))
+    )
+    rows, columns = np.nonzero((tinted != plain).any(2))
+    extent = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+    assert extent * 800 / tinted.shape[1] == pytest.approx([50, 400, 250, 550], abs=1)
+    assert len(rows) == np.prod(extent[2:] - extent[:2])

@@ -1,13 +1,13 @@
-"""The photo panel: boxes, their labels, and labelled arrows between those."""
+"""The photo panel: masks, boxes, their labels, and labelled arrows between those."""
 
 import numpy as np
 from PIL import Image
 
 from hier_sgg.annotations.images import Photo
-from hier_sgg.structures import SceneGraph
+from hier_sgg.structures import SceneGraph, box_areas, decode_mask
 
 from .canvas import Canvas, grow, object_label, rectangles, relation_label
-from .colors import BACKDROP, INK, PAPER, Palette
+from .colors import BACKDROP, INK, PAPER, Palette, object_color
 from .placement import place_objects, route_arrows
 from .selection import Selection
 
@@ -15,6 +15,7 @@ from .selection import Selection
 _AREA = 820 * 615
 _LARGEST = np.array([1400, 900])
 _SMALLEST = np.array([420, 300])  # A narrower photo gets margins, which labels may use.
+_MASK_OPACITY = 0.4
 
 
 def draw_overlay(
@@ -31,6 +32,10 @@ def draw_overlay(
 
     points = np.array([node.box for node in selection.nodes], np.float64).reshape(-1, 2, 2)
     boxes = (np.clip(np.sort(points, axis=1) * scale, 0, size) + corner).reshape(-1, 4)
+    for index in np.argsort(-box_areas(boxes), kind="stable").tolist():  # Small ones go on top.
+        if mask := selection.nodes[index].mask:
+            pixels = decode_mask(mask, tuple(size.tolist()))
+            background.paste(object_color(index), tuple(corner.tolist()), _stencil(pixels))
     canvas = Canvas(background)
     _annotate(canvas, boxes, selection, palette, panel)
     return canvas.finish()
@@ -51,6 +56,14 @@ def resize(image: np.ndarray, width: int, height: int) -> Image.Image:
     step = max(image.shape[1] // (2 * width), 1)
     photo = Image.fromarray(image[::step, ::step]).convert("RGB")
     return photo.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def _stencil(pixels: np.ndarray) -> Image.Image:
+    """How much colour an (H, W) bool mask takes: a tint inside, and all of it along its edge."""
+    around = np.pad(pixels, 1)
+    inner = pixels & around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    opacity = np.where(inner, np.uint8(255 * _MASK_OPACITY), pixels * np.uint8(255))
+    return Image.fromarray(opacity)
 
 
 def _annotate(

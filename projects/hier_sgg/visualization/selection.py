@@ -9,6 +9,8 @@ from hier_sgg.graphs.choice import may_repeat_objects
 from hier_sgg.graphs.repeats import CONFIDENT, first_of_each, merge_objects
 from hier_sgg.hierarchy import Hierarchy, mirrored_predicates
 from hier_sgg.structures import SceneGraph, box_areas
+from hier_sgg.structures.masks import Mask
+from hier_sgg.structures.scene_graph import UNNAMED
 
 MAX_RELATIONS = 12
 RELATION_LIMIT = 100  # Far more than a picture can show legibly.
@@ -23,6 +25,7 @@ class Node:
     label: str
     number: int | None
     box: np.ndarray
+    mask: Mask | None = None
 
 
 @dataclass(frozen=True)
@@ -158,8 +161,8 @@ def _nodes(graph: SceneGraph, shown: list[int], counted: np.ndarray) -> list[Nod
     numbers = dict(
         zip(sorted(counted.tolist()), graph.select_objects(keep).object_numbers, strict=True)
     )
-    labels = graph.label_names
-    return [Node(labels[index], numbers[index], graph.boxes[index]) for index in shown]
+    labels, masks = graph.label_names, graph.object_columns.get("mask", [None] * len(keep))
+    return [Node(labels[i] or UNNAMED, numbers[i], graph.boxes[i], masks[i]) for i in shown]
 
 
 def parent_names(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:
