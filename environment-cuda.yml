@@ -22,7 +22,7 @@ dependencies:
   - h5py
   - msgspec
   - pillow
-  - py-opencv=*=headless*
+  - av>=17
   - matplotlib-base
   - python-graphviz
   - pycocotools

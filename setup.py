@@ -17,6 +17,7 @@ setup(
     package_data={"": ["py.typed", *(f"**/*.{suffix}" for suffix in DATA_FILES)]},
     # Detectron2 is not on PyPI, so it is checked for at start-up instead of being listed here.
     install_requires=[
+        "av>=17",
         "filelock",
         "gensim",
         "graphviz",
@@ -28,7 +29,6 @@ setup(
         "numpy",
         "onnx",
         "onnxruntime",
-        "opencv-python-headless",
         "pillow>=10.1",
         "pycocotools",
         "rich",

@@ -1,8 +1,10 @@
 import shutil
 import subprocess
 
+import av
 import numpy as np
 import pytest
+from PIL import Image
 from tests.visualization.scenes import frame_number, scene, write_video
 
 from hier_sgg.annotations import UnreadableImage, video
@@ -23,10 +25,10 @@ def clip(tmp_path):
 
 def test_frames_are_rgb_and_keep_their_numbers(clip):
     frames = list(Video(clip).frames(7, shorter=24))
-    assert [(n, frame_number(photo.pixels)) for n, photo in frames] == [
-        (n, n) for n in (0, 7, 14, 21)
+    assert [(n, time, frame_number(photo.pixels)) for n, time, photo in frames] == [
+        (n, n / 10, n) for n in (0, 7, 14, 21)
     ]
-    photo = frames[0][1]
+    photo = frames[0].photo
     assert (photo.size, photo.pixels.shape) == ((96, 48), (24, 48, 3))
     assert np.abs(photo.pixels[3, 3] - np.array([255, 0, 0])).max() < 16
 
@@ -40,13 +42,25 @@ def test_a_reader_goes_forwards_and_back(clip):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_phones_video_comes_upright(clip, tmp_path, degrees):
-    turned = ffmpeg("-display_rotation", degrees, "-i", clip, "-c", "copy", tmp_path / "phone.MOV")
-    expected = np.rot90(Video(clip).frame(0).pixels, degrees // 90)  # FFmpeg turns anticlockwise.
+@pytest.mark.parametrize("mirror", [[], ["-display_hflip"]])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_phones_video_comes_as_a_player_shows_it(clip, tmp_path, degrees, mirror):
+    display = "-display_rotation", degrees, *mirror
+    turned = ffmpeg(*display, "-i", clip, "-c", "copy", tmp_path / "phone.MOV")
+    shown = Image.open(ffmpeg("-i", turned, "-frames:v", 1, tmp_path / "shown.png"))
     photo = Video(turned).frame(0)
-    assert np.array_equal(photo.pixels, expected)
-    assert photo.size == expected.shape[1::-1]
+    assert photo.size == shown.size
+    assert np.abs(photo.pixels - np.array(shown, float)).mean() < 2
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("matrix", ["bt709", "smpte170m"])
+@pytest.mark.parametrize("levels", ["tv", "pc"])
+def test_colours_go_by_the_videos_own_tags(tmp_path, matrix, levels):
+    Image.new("RGB", (50, 32), (40, 200, 60)).save(tmp_path / "green.png")
+    tags = "-colorspace", matrix, "-color_range", levels, "-pix_fmt", "yuv420p10le", "-c:v", "ffv1"
+    path = ffmpeg("-i", tmp_path / "green.png", *tags, tmp_path / "green.mkv")
+    assert np.abs(Video(path).frame(0).pixels - np.array([40, 200, 60])).max() <= 3
 
 
 @needs_ffmpeg
@@ -57,29 +71,72 @@ def test_a_trimmed_video_and_one_of_varying_rate_are_whole(clip, tmp_path):
     options = "-vf", "select='lt(n,5)+not(mod(n,8))'", "-fps_mode", "vfr", "-c:v", "mjpeg"
     varying = ffmpeg("-i", clip, *options, tmp_path / "varying.mkv")
     for path, count in (trimmed, 14), (varying, 8):
-        assert len(list(Video(path).frames(1))) == count < Video(path).length - 5
+        assert len(list(Video(path).frames(1))) == count
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("suffix", [".mkv", ".mp4", ".wmv"])
-def test_sound_that_outlasts_the_picture_is_no_fault(clip, tmp_path, suffix):
-    path = ffmpeg("-i", clip, "-f", "lavfi", "-i", "sine=duration=9", tmp_path / f"long{suffix}")
-    assert len(list(Video(path).frames(1))) == 25
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mkv", ""),
+        ("a.webm", "-c:v libvpx"),
+        ("a.mp4", "-movflags faststart"),
+        ("fragments.mp4", "-g 5 -movflags frag_keyframe"),
+        ("fragments.mp4", "-g 5 -movflags frag_keyframe+empty_moov"),
+        ("a.avi", "-c:v libx264"),
+        ("a.flv", "-ar 44100"),
+    ],
+)
+def test_longer_sound_is_told_from_a_file_that_is_cut_off(clip, tmp_path, name, options):
+    sound = "-f", "lavfi", "-i", "sine=duration=9"
+    path = ffmpeg("-i", clip, *sound, *options.split(), tmp_path / name)
+    frames = list(Video(path).frames(1))
+    assert [frame_number(frame.photo.pixels) for frame in frames] == list(range(25))
+    assert [frame.time for frame in frames[1:]] == pytest.approx(np.arange(1, 25) / 10, abs=0.11)
+    with av.open(str(path)) as whole:
+        cut = [packet.pos for packet in whole.demux(video=0)][17]
+    path.write_bytes(path.read_bytes()[: cut + 5])
+    numbers = []
+    with pytest.raises(UnreadableImage, match=rf"{name}: .*(cut|breaks) off"):
+        numbers.extend(frame.number for frame in Video(path).frames(1))
+    assert 12 <= len(numbers) <= 18
+
+
+@needs_ffmpeg
+def test_joined_clips_are_all_read_and_their_clock_runs_on(clip, tmp_path):
+    parts = [
+        ffmpeg("-i", clip, "-c:v", "libx264", "-output_ts_offset", start, tmp_path / f"{i}.mts")
+        for i, start in enumerate((0, 0, 500))
+    ]
+    (joined := tmp_path / "joined.MTS").write_bytes(b"".join(path.read_bytes() for path in parts))
+    assert [frame.time for frame in Video(joined).frames(1)] == pytest.approx(np.arange(75) / 10)
+    assert [frame.number for frame in Video(joined).frames(None)] == list(range(0, 75, 10))
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_a_recording_may_begin_between_key_frames(clip, tmp_path, codec):
+    path = ffmpeg("-i", clip, "-c:v", codec, "-g", 10, "-sc_threshold", 0, tmp_path / "tv.ts")
+    with av.open(str(path)) as whole:
+        start = [packet.pos for packet in whole.demux(video=0)][3]
+    path.write_bytes(path.read_bytes()[start:])
+    assert [frame_number(f.photo.pixels) for f in Video(path).frames(1)][-15:] == [*range(10, 25)]
 
 
 @needs_ffmpeg
 def test_a_frame_a_second_goes_by_the_clock(clip, tmp_path):
     slowing = "-vf", "setpts='if(lt(N,20),N/20,N-19)/TB'", "-fps_mode", "vfr", "-c:v", "mjpeg"
     path = ffmpeg("-i", clip, *slowing, "-enc_time_base", "1/100", tmp_path / "slowing.mkv")
-    assert [n for n, _ in Video(path).frames(None)] == [0, 20, 21, 22, 23, 24]
+    times = {frame.number: frame.time for frame in Video(path).frames(None)}
+    assert times == {0: 0, 20: 1, 21: 2, 22: 3, 23: 4, 24: 5}
 
 
 def test_a_video_that_is_cut_off_gives_its_frames_and_is_then_named(tmp_path):
     path = write_video(tmp_path / "cut.avi")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     frames = Video(path).frames(1)
-    assert [frame_number(next(frames)[1].pixels) for _ in range(3)] == [0, 1, 2]
-    with pytest.raises(UnreadableImage, match=r"cut\.avi: it breaks off after \d+ of 25 frames"):
+    assert [frame_number(next(frames).photo.pixels) for _ in range(3)] == [0, 1, 2]
+    with pytest.raises(UnreadableImage, match=r"cut\.avi: .*(cut|breaks) off"):
         list(frames)
 
 

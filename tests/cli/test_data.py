@@ -167,5 +167,5 @@ def test_build_vg_h_needs_no_arguments(data, tmp_path, monkeypatch):
 
 
 def test_the_command_imports_nothing_heavy():
-    code = "import sys, hier_sgg.cli.data; print({'torch', 'h5py', 'cv2'} & set(sys.modules))"
+    code = "import sys, hier_sgg.cli.data; print({'torch', 'h5py', 'av'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

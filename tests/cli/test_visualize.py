@@ -147,7 +147,7 @@ def test_the_command_needs_no_heavy_library(tmp_path):
     arguments = ["visualize", str(write(tmp_path, ["a.png"])), "--output", str(tmp_path / "out")]
     script = (
         f"import sys; from hier_sgg.cli import main; main({arguments}); "
-        "print({'torch', 'detectron2', 'matplotlib', 'sklearn', 'scipy', 'cv2'} & set(sys.modules))"
+        "print({'torch', 'detectron2', 'matplotlib', 'sklearn', 'scipy', 'av'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     out = tmp_path / "out"

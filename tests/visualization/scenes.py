@@ -1,6 +1,6 @@
 """Graphs and videos for the tests of pictures."""
 
-import cv2
+import av
 import numpy as np
 
 from hier_sgg.structures import SceneGraph, Vocabulary
@@ -77,16 +77,15 @@ def noisy_prediction(truth, seed=0):
 
 def write_video(path):
     """25 frames of 96×48 at 10 a second: red at the top left, and a grey that tells the frame."""
-    writer = cv2.VideoWriter(
-        str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), 10, (96, 48)
-    )
-    for number in range(25):
-        frame = np.full((48, 96, 3), 10 * number + 5, np.uint8)
-        frame[:16, :16] = 0, 0, 255
-        writer.write(frame)
-    writer.release()
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("mpeg4", 10, width=96, height=48, bit_rate=10**6)
+        for number in range(25):
+            pixels = np.full((48, 96, 3), 10 * number + 5, np.uint8)
+            pixels[:16, :16] = 255, 0, 0
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        video.mux(stream.encode())
     return path
 
 
 def frame_number(pixels):
-    return round((pixels[-8:, -8:].mean() - 3) / 10)
+    return round((pixels[-8:, -8:].mean() - 4) / 10)

@@ -8,6 +8,7 @@ from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from hier_sgg.annotations import read_image
 from hier_sgg.annotations.images import image_size
@@ -62,11 +63,9 @@ class Bench:
         """A folder of JPEG files. Without a `size`, real photos keep their own."""
 
         def write(folder: Path) -> None:
-            import cv2
-
             folder.mkdir(exist_ok=True)
             for index, photo in enumerate(islice(self._photos(size), count)):
-                cv2.imwrite(str(folder / f"{index}.jpg"), photo[:, :, ::-1])
+                Image.fromarray(photo).save(folder / f"{index}.jpg", quality=95)
 
         return self.made(f"photos-{count}-{size}", write)
 
@@ -74,13 +73,15 @@ class Bench:
         """A 720p pan across one photo."""
 
         def write(path: Path) -> None:
-            import cv2
+            import av
 
             photo = next(self._photos((1280 + 4 * frames, 720)))
-            writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (1280, 720))
-            for left in range(0, 4 * frames, 4):
-                writer.write(photo[:, left : left + 1280, ::-1].copy())
-            writer.release()
+            with av.open(str(path), "w") as video:
+                stream = video.add_stream("mpeg4", 25, width=1280, height=720, bit_rate=8 * 10**6)
+                for left in range(0, 4 * frames, 4):
+                    frame = av.VideoFrame.from_ndarray(photo[:, left : left + 1280].copy())
+                    video.mux(stream.encode(frame))
+                video.mux(stream.encode())
 
         return self.made(f"video-{frames}.mp4", write)
 
@@ -100,10 +101,8 @@ class Bench:
 
     def _photos(self, size: tuple[int, int] | None) -> Iterator[np.ndarray]:
         """(H, W, 3) RGB without end: the real photos, or else collages of four random crops."""
-        import cv2
-
         for path in cycle(self.real_photos):
-            yield cv2.resize(read_image(path), size) if size else read_image(path)
+            yield _resized(read_image(path), size) if size else read_image(path)
         rng, (width, height) = np.random.default_rng(0), size or PHOTO_SIZE
         samples = [read_image(str(files(name) / file)) for name, file in _SAMPLE_PHOTOS]
         while True:
@@ -112,8 +111,12 @@ class Bench:
                 sample = samples[rng.integers(len(samples))]
                 y1, x1, y2, x2 = rng.integers(1, 80, 4)
                 tile = collage[top : top + height // 2, left : left + width // 2]
-                tile[:] = cv2.resize(sample[y1:-y2, x1:-x2], tile.shape[1::-1])
+                tile[:] = _resized(sample[y1:-y2, x1:-x2], tile.shape[1::-1])
             yield collage
+
+
+def _resized(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    return np.array(Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.BILINEAR))
 
 
 @cache

@@ -1,108 +1,213 @@
-"""Reading a video's frames through OpenCV, and reading photos and frames alike."""
+"""Reading a video's frames through PyAV, and reading photos and frames alike."""
 
-import logging
 import os
+import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
 from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph
 
-from .images import MAX_PIXELS, Photo, UnreadableImage, read_photo, reduce
+from .images import MAX_PIXELS, Photo, UnreadableImage, read_photo
+from .pixels import reduce, upright
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
+    from av.container import InputContainer
 
-# These store their number of frames. The rest have only a duration, which may be the sound's.
-_COUNTED = (".mp4", ".m4v", ".mov", ".avi", ".3gp")
-VIDEO_SUFFIXES = (*_COUNTED, ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".flv")
-_USUAL_RATE = 30  # Frames a second, where a file gives none that can be true.
-_RETRIES = 300  # Reads after a failed one, which tell damage from the end of the file.
+_ALSO_TYPESCRIPT = (".ts", ".mts")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".flv"),
+    *(".mpg", ".mpeg", ".mpe", ".vob", ".m2v", ".m2t", ".m2ts", *_ALSO_TYPESCRIPT),
+    *(".wmv", ".asf", ".ogv", ".mxf", ".dv", ".h264", ".h265", ".hevc", ".mjpeg", ".y4m"),
+)
+_USUAL_RATE = 25  # Frames a second, where a file gives none.
+_DURATION_SLACK = 1  # Seconds. A header's duration may count a last frame that has none itself.
+_LONGEST_GAP = 10  # Seconds. In formats that can be joined, FFmpeg takes a longer one for a joint.
+# The EXIF orientation that (swaps the axes, then flips x, then flips y).
+_ORIENTATIONS = {
+    (False, False, False): 1,
+    (False, True, False): 2,
+    (False, True, True): 3,
+    (False, False, True): 4,
+    (True, False, False): 5,
+    (True, True, False): 6,
+    (True, True, True): 7,
+    (True, False, True): 8,
+}
 
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def is_typescript(path: Path) -> bool:
+    """Whether a file with a video's suffix is text. Every transport stream holds zero bytes."""
+    if path.suffix.lower() not in _ALSO_TYPESCRIPT or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return b"\0" not in file.read(2**16)
+
+
+class Frame(NamedTuple):
+    """`number` counts from 0, and `time` is in seconds since the first frame."""
+
+    number: int
+    time: float
+    photo: Photo
+
+
 class Video:
-    """Frames are numbered from 0 and come upright, as a player shows a phone's video.
+    """Frames come turned and mirrored as a player shows them.
 
     It only reads forwards, because seeking lands on the wrong frame in many files.
 
     Attributes:
-        rate: frames a second.
-        length: the number of frames that the header gives, or 0.
+        duration: the seconds that the header gives, sound included, or 0.
         position: the number of the next frame.
     """
 
     def __init__(self, path: StrPath) -> None:
-        import cv2
+        import av
 
         self.path, self.position = path, 0
-        self._source = os.fsencode(os.path.abspath(path)), cv2.CAP_FFMPEG  # Bytes fit any name.
         if not os.path.isfile(path):
             raise UnreadableImage(f"{path}: No such file")
-        self._capture = cv2.VideoCapture(*self._source)  # type: ignore[call-overload]
-        if not self._capture.isOpened():
-            raise UnreadableImage(f"{path}: not a video, or it is damaged or cut off")
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        get = self._capture.get
-        width, height = int(get(cv2.CAP_PROP_FRAME_WIDTH)), int(get(cv2.CAP_PROP_FRAME_HEIGHT))
+        try:  # FFmpeg would take a relative path with a colon for an address.
+            container = av.open(os.path.abspath(path), metadata_errors="ignore")
+        except PermissionError as error:
+            raise UnreadableImage(f"{path}: {error.strerror}") from None
+        except av.FFmpegError:
+            raise UnreadableImage(f"{path}: not a video, or it is damaged or cut off") from None
+        cover = av.stream.Disposition.attached_pic
+        streams = [stream for stream in container.streams.video if not stream.disposition & cover]
+        if not streams or streams[0].codec_context is None:
+            raise UnreadableImage(f"{path}: it has no picture that can be decoded")
+        width, height = streams[0].width, streams[0].height
         if width * height > MAX_PIXELS:
             raise UnreadableImage(f"{path}: {width}×{height} is over {MAX_PIXELS:,} pixels")
-        self.rate = rate if 0 < (rate := get(cv2.CAP_PROP_FPS)) < 1000 else _USUAL_RATE
-        self.length = max(int(get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        self.duration = (container.duration or 0) / av.time_base
+        self._decoded = _timed(_decode(path, container, streams[0]), container, streams[0])
+        self._converter = av.video.reformatter.VideoReformatter()
+        self._last: VideoFrame | None = None
+        self._time, self._orientation = 0.0, 1
 
-    def frames(self, every: int | None, shorter: int | None = None) -> Iterator[tuple[int, Photo]]:
+    def frames(self, every: int | None, shorter: int | None = None) -> Iterator[Frame]:
         """Frames 0, `every`, 2·`every`…, or for None the first of each second.
 
-        A video that breaks off raises after its last frame.
+        A video that is damaged or cut off raises after its last good frame.
         """
-        import cv2
-
-        seconds, due = 0.0, 0
+        due = 0
         while self._advance():
-            seconds = max(seconds, self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            number, second = self.position - 1, int(round(seconds, 3))
+            number, second = self.position - 1, int(round(self._time, 3))
             if (number % every == 0) if every else (second >= due):
                 due = second + 1
-                yield number, self._current(shorter)
-        if not self.position or any(self._capture.grab() for _ in range(_RETRIES)):
-            raise UnreadableImage(f"{self.path}: frame {self.position:,} cannot be decoded")
-        # A header's length may be an estimate: the duration times the highest rate.
-        expected = self.length - min(self.rate, self.length / 10)
-        if max(self.position, seconds * self.rate + 1) < expected and self._stored() < expected:
-            end = f"after {self.position:,} of {self.length:,} frames"
-            if Path(self.path).suffix.lower() in _COUNTED:
-                raise UnreadableImage(f"{self.path}: it breaks off {end}")
-            logger.warning(f"{self.path} ends {end}: its sound is longer, or it is cut off")
+                yield Frame(number, self._time, self._photo(shorter))
 
     def frame(self, number: int, shorter: int | None = None) -> Photo:
         """The last frame that was read, or a later one. `shorter` is as in `read_photo`."""
         while self.position <= number:
             if not self._advance():
                 raise UnreadableImage(f"{self.path}: it ends before frame {number:,}")
-        return self._current(shorter)
-
-    def _stored(self) -> int:
-        """The frames in the file, with those that a trimmed video holds but does not show."""
-        import cv2
-
-        packets = cv2.VideoCapture(*self._source, [cv2.CAP_PROP_FORMAT, -1])  # type: ignore[call-overload]
-        return sum(iter(packets.grab, False))
+        return self._photo(shorter)
 
     def _advance(self) -> bool:
-        found = self._capture.grab()
-        self.position += found
-        return found
+        if (timed := next(self._decoded, None)) is None:
+            return False
+        self._time, self._last = timed
+        if not self.position:
+            self._orientation = _orientation(self._last)
+        self.position += 1
+        return True
 
-    def _current(self, shorter: int | None) -> Photo:
-        decoded, bgr = self._capture.retrieve()
-        if not decoded:
-            raise UnreadableImage(f"{self.path}: frame {self.position - 1:,} cannot be decoded")
-        size = bgr.shape[1], bgr.shape[0]
-        return Photo.of(reduce(Image.frombytes("RGB", size, bgr.data, "raw", "BGR"), shorter), size)
+    def _photo(self, shorter: int | None) -> Photo:
+        assert self._last is not None
+        rgb = self._converter.reformat(self._last, format="rgb24")
+        plane, size = rgb.planes[0], (rgb.width, rgb.height)
+        image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)
+        turned = upright(reduce(image, shorter), self._orientation)
+        return Photo.of(turned, size[::-1] if self._orientation >= 5 else size)
+
+
+def _decode(
+    path: StrPath, container: "InputContainer", stream: "VideoStream"
+) -> Iterator["VideoFrame"]:
+    """Every frame of the stream. Raises after the last good one unless the file is whole."""
+    import av
+
+    stream.thread_type = "AUTO"
+    count, started, damaged = 0, False, False
+    end = 0.0  # The second at which the last packet of any stream ends.
+    ends_broken: dict[int, bool] = {}  # By stream.
+    try:
+        for packet in container.demux():
+            if packet.size:
+                ends_broken[packet.stream_index] = packet.is_corrupt
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is not stream:
+                continue
+            started |= packet.is_keyframe
+            try:
+                frames = stream.decode(packet)
+            except av.InvalidDataError:
+                if started:
+                    raise
+                continue  # A recording of a broadcast begins between two key frames.
+            count += len(frames)
+            yield from frames
+    except av.FFmpegError:
+        damaged = True
+    if damaged or not count:
+        cause = "the file is damaged or cut off"
+        raise UnreadableImage(f"{path}: frame {count:,} cannot be decoded: {cause}")
+    if any(ends_broken.values()) or _promises_more(container, stream, end):
+        raise UnreadableImage(f"{path}: it breaks off after {count:,} frames")
+
+
+def _promises_more(container: "InputContainer", stream: "VideoStream", end: float) -> bool:
+    """Whether the header tells of more than a file whose packets stop at second `end`."""
+    import av
+
+    if "mp4" in container.format.name:  # Its index has every frame. Edits may alter its duration.
+        return any(entry.pos + entry.size > container.size for entry in stream.index_entries[-1:])
+    duration = (container.duration or 0) / av.time_base
+    if container.format.name == "avi":  # FFmpeg shortens the duration to fit the file's size.
+        duration = float(stream.frames * (stream.time_base or 0))
+    return end < duration - _DURATION_SLACK
+
+
+def _timed(
+    frames: Iterator["VideoFrame"], container: "InputContainer", stream: "VideoStream"
+) -> Iterator[tuple[float, "VideoFrame"]]:
+    """Each frame with its seconds since the first. They go on rising where clips were joined."""
+    import av
+
+    joinable = container.format.flags & av.format.Flags.ts_discont.value
+    in_decoding_order = container.format.name == "avi"  # It has no times of showing.
+    step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), stream.time_base or 0
+    time, origin = -step, None
+    for frame in frames:
+        stamp = frame.dts if in_decoding_order else frame.pts
+        if stamp is None:
+            time += step
+        else:
+            clock = float(stamp * tick)
+            if origin is None or (joinable and not 0 <= clock - origin - time < _LONGEST_GAP):
+                origin = clock - (time + step)
+            time = max(time, clock - origin)
+        yield round(time, 6), frame
+
+
+def _orientation(frame: "VideoFrame") -> int:
+    """The frame's display matrix, which takes (x, y) to (ax + cy, bx + dy), as EXIF numbers it."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return _ORIENTATIONS[abs(b) > abs(a), a + c < 0, b + d < 0]
 
 
 class PhotoReader:

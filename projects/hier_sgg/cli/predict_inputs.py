@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hier_sgg.annotations import Dataset, UnreadableImage
-from hier_sgg.annotations.images import HEIF_SUFFIXES, SUFFIXES, Photo, read_photo
+from hier_sgg.annotations.images import SUFFIXES, Photo, read_photo
 from hier_sgg.annotations.video import VIDEO_SUFFIXES, PhotoReader, Video, is_video
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
 from hier_sgg.visualization.picture import PICTURE_SUFFIX
 
-# HEIF files are listed so that they are named as unreadable, and not passed over in silence.
-_LISTED = (*SUFFIXES, ".avif", *HEIF_SUFFIXES, *VIDEO_SUFFIXES)
+_LISTED = (*SUFFIXES, *VIDEO_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ def read_files(files: dict[Path, str], every: int | None, shorter: int | None) -
                 yield Job(name, path, index + 1, read_photo(path, shorter=shorter))
                 continue
             video = Video(path)
-            for frame, photo in video.frames(every, shorter):
-                share = min(frame / video.length, 1) if video.length else 0
+            for frame, time, photo in video.frames(every, shorter):
+                share = min(time / video.duration, 1) if video.duration else 0
                 yield Job(name, path, index + share, photo, frame)
         except UnreadableImage as error:
             yield Job(name, path, index + 1, error=error)

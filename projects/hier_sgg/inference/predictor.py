@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from hier_sgg.annotations.images import SHORTER_SIDE, Photo, read_ahead, read_photo, to_rgb
+from hier_sgg.annotations.images import SHORTER_SIDE, Photo, read_ahead, read_photo
+from hier_sgg.annotations.pixels import to_rgb
 from hier_sgg.checkpoint.loading import load_model, read_info
 from hier_sgg.config import has_detector, reads_pixels
 from hier_sgg.data import SceneGraphMapper, hierarchy_of, to_candidates, vocabulary_of
