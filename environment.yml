@@ -7,11 +7,10 @@ dependencies:
   - detectron2=0.6=cpu*
   - pytorch=2.10
   - torchvision
-  - timm
+  - timm>=1.0.16
   - tokenizers
-  - transformers>=5
+  - transformers>=5.9
   - onnx
-  - onnxruntime
   - networkx
   - safetensors
   - tensorboard
@@ -21,18 +20,22 @@ dependencies:
   - gensim
   - h5py
   - msgspec
-  - pillow
+  - pillow>=11.1
   - av>=17
   - matplotlib-base
   - python-graphviz
   - pycocotools
-  - filelock
+  - filelock>=3.30
   - threadpoolctl
   - rich
   - pip
+  - pip: # HEIC and AVIF photos, which conda-forge's Pillow cannot read.
+      - pillow-avif-plugin
+      - pillow-heif<1.9 # Later ones need Pillow 13.
   # Development
   - hypothesis
   - mypy
+  - onnxruntime
   - pytest
   - ruff
   - selenium

@@ -18,7 +18,7 @@ setup(
     # Detectron2 is not on PyPI, so it is checked for at start-up instead of being listed here.
     install_requires=[
         "av>=17",
-        "filelock",
+        "filelock>=3.30",
         "gensim",
         "graphviz",
         "h5py",
@@ -27,9 +27,9 @@ setup(
         "msgspec",
         "networkx",
         "numpy",
-        "onnx",
-        "onnxruntime",
-        "pillow>=10.1",
+        "pillow>=11.1",
+        "pillow-avif-plugin",
+        "pillow-heif",
         "pycocotools",
         "rich",
         "safetensors",
@@ -37,11 +37,13 @@ setup(
         "scipy",
         "tensorboard",
         "threadpoolctl",
-        "timm>=1.0",
+        "timm>=1.0.16",
         "tokenizers",
-        "torch>=2.4",
+        "torch>=2.6",
         "torchvision",
-        "transformers>=5",
+        "transformers>=5.9",
     ],
+    # Only users run an exported model, so the choice of an ONNX Runtime build is theirs.
+    extras_require={"export": ["onnx"]},
     entry_points={"console_scripts": ["hier-sgg = hier_sgg.cli:main"]},
 )
