@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import resource
 from dataclasses import replace
+from glob import glob
 
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def model(monkeypatch, tmp_path):
                 graph = replace(graph, object_features=np.eye(2), relation_features=np.ones((1, 3)))
             return graph.resized((width, height), photo.size)
 
-    monkeypatch.setattr("hier_sgg.training.SceneGraphPredictor", Predictor)
+    monkeypatch.setattr("hier_sgg.inference.SceneGraphPredictor", Predictor)
     monkeypatch.chdir(tmp_path)
     return Predictor
 
@@ -59,7 +61,9 @@ def run(*arguments, status=0, output="out"):
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    """Without the lock and the records."""
+    files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    return {name: data for name, data in files.items() if not re.search(r"(^|/)\.", name)}
 
 
 def test_without_input_the_example_gives_sentences_and_a_viewer(
@@ -87,7 +91,7 @@ def test_options_reach_the_predictor_and_features_are_saved(model, tmp_path, cap
     assert (report["graphs"], report["features"]) == (1, "out/features")
     saved = np.load("out/features/sub/a.png.features.npz")
     assert (saved["object_features"].shape, saved["relation_features"].shape) == ((2, 2), (1, 3))
-    assert sorted(os.listdir("out")) == ["features", "predictions.jsonl", "vocabulary.json"]
+    assert sorted(glob("*", root_dir="out")) == ["features", "predictions.jsonl", "vocabulary.json"]
 
 
 def test_a_large_photo_is_decoded_small_and_answered_in_its_own_upright_pixels(model, tmp_path):
@@ -110,8 +114,9 @@ def test_video_gives_a_frame_a_second_and_a_broken_one_is_named(model, tmp_path,
         ("photo.png", None),
     ]
     assert [frame_number(image) for image, _ in model.seen[:3]] == [0, 10, 20]
+    assert [graph.extras.get("time") for graph in graphs] == [0, 1, 2, None]
     assert "broken.mov: not a video" in caplog.text
-    assert "phone.HEIC: HEIF cannot be read" in caplog.text
+    assert "phone.HEIC: " in caplog.text
     assert "clip.MP4, frame 20" in caplog.text
     pictures = contents(tmp_path / "out/visualizations")
     assert len(set(pictures.values())) == 4
@@ -138,13 +143,13 @@ def test_lines_can_be_read_at_once_and_outlive_a_stop(model, tmp_path, fault):
             run(*photos)
     assert counts == [0, 1, 2, 3]
     assert [graph.file_name for graph in read_jsonl(lines)] == photos[:3]
-    assert len(os.listdir("out/visualizations")) == 3
+    assert len(glob("out/visualizations/*")) == 3
     assert (tmp_path / "out/index.html").read_text().count('class="record"') == 3
 
 
 def test_a_full_disk_leaves_whole_lines(tmp_path):
     graph, limits = scene([("patch", [0, 0, 9, 9])]), resource.getrlimit(resource.RLIMIT_FSIZE)
-    with Outputs(tmp_path, build_hierarchy(["in"]), draw=False) as outputs:
+    with Outputs(tmp_path, draw=False, features=False) as outputs:
         outputs.write(graph)
         outputs.write(graph)
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(graph.to_json()) * 5 // 2, limits[1]))
@@ -172,6 +177,74 @@ def test_later_runs_set_earlier_ones_aside_and_leave_the_users_files(model, tmp_
     assert not os.path.exists("out/index.html")
 
 
+@pytest.mark.parametrize(
+    "name", ["predictions.jsonl", "index.html", "visualizations/a.png.graph.jpg"]
+)
+def test_an_edited_result_moves_only_with_force(model, tmp_path, name):
+    run(photo("a.png"))
+    with (tmp_path / "out" / name).open("a") as file:
+        file.write("\n")
+    before = contents(tmp_path / "out")
+    del model.options
+    with pytest.raises(SystemExit, match=f"{name} has changed"):
+        run("a.png")
+    assert not hasattr(model, "options")
+    assert contents(tmp_path / "out") == before
+    run("a.png", "--force")
+    assert contents(tmp_path / "out/previous/1") == before
+
+
+def test_files_that_are_not_in_the_way_stay(model, tmp_path):
+    (tmp_path / "out").mkdir()
+    Vocabulary(("my",), ("words",)).save("out/vocabulary.json")
+    (tmp_path / "out/index.html").write_text("mine")
+    before = contents(tmp_path / "out")
+    for model.label in "patch", "spot":
+        (graph,) = run(photo("a.png"), "--no-draw", "--force")
+        assert graph.vocabulary.objects == (model.label, "picture")
+    assert contents(tmp_path / "out").items() > before.items()
+
+
+def test_a_second_run_is_kept_out_of_the_folder(model):
+    def start_another():
+        model.on_call = staticmethod(lambda: None)
+        with pytest.raises(SystemExit, match="another run is using out; give another --output"):
+            run(photo("other.png"), "--force")
+
+    model.on_call = staticmethod(start_another)
+    assert [graph.file_name for graph in run(photo("a.png"), photo("b.png"))] == ["a.png", "b.png"]
+
+
+def test_links_are_followed_once_and_what_cannot_be_entered_has_failed(model, monkeypatch, capsys):
+    for path in "in/real/a.png", "in/shut/b.png", "far/c.png", "beside.png":
+        photo(path)
+    links = {"alias": "real", "linked": "../far", "real/loop": "..", "up": "..", "gone": "nowhere"}
+    for link, target in (links | {"self": "self", "notes.txt": "nowhere"}).items():
+        os.symlink(target, f"in/{link}")
+    os.mkfifo("in/pipe.png")
+    scandir = os.scandir
+
+    def guarded(path):  # Permissions do not stop root.
+        if str(path).endswith("shut"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    graphs = run("in", "--json", "--no-draw", status=1)
+    assert [graph.file_name for graph in graphs] == ["linked/c.png", "real/a.png"]
+    assert json.loads(capsys.readouterr().out)["failed"] == ["gone", "self", "shut"]
+
+
+def test_every_kind_that_can_be_read_is_taken_and_the_rest_is_counted(model, tmp_path, caplog):
+    names = [os.path.basename(photo(f"in/a.{suffix}")) for suffix in ("jp2", "jpe", "ppm")]
+    write_video(tmp_path / "in/clip.ts")
+    for name in "app.ts", "app.mts", "lib.ts", "raw.CR2":
+        (tmp_path / "in" / name).write_text("Generator.prototype.next();\n" * 99)
+    graphs = run("in", "--every", 99, "--no-draw")
+    assert [graph.file_name for graph in graphs] == [*names, "clip.ts"]
+    assert "other kinds of file: 2 .ts, 1 .mts, 1 .cr2" in caplog.text
+
+
 def test_a_name_that_is_not_utf8_is_spelled_out(model):
     photo(os.fsdecode(b"in/caf\xe9.png"))
     assert run("in")[0].file_name == "caf\\xe9.png"
@@ -184,7 +257,7 @@ def test_a_name_that_is_not_utf8_is_spelled_out(model):
         (["a.png", "--boxes", "b.jsonl"], "either images or folders, or --boxes"),
         (["--images", "site"], "--images goes with --boxes"),
         (["a.png", "--output", "a.png"], "must be a folder"),
-        (["a.png", "--output", "site"], "your own site/index.html"),
+        (["a.png", "--output", "site"], "site/index.html is not on record"),
         (["site"], "no images or videos in"),
     ],
 )

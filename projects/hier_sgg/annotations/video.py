@@ -46,7 +46,7 @@ def is_video(path: Path) -> bool:
 
 def is_typescript(path: Path) -> bool:
     """Whether a file with a video's suffix is text. Every transport stream holds zero bytes."""
-    if path.suffix.lower() not in _ALSO_TYPESCRIPT or not os.access(path, os.R_OK):
+    if path.suffix.lower() not in _ALSO_TYPESCRIPT:
         return False
     with path.open("rb") as file:
         return b"\0" not in file.read(2**16)

@@ -17,14 +17,15 @@ from rich.progress import Progress
 
 from hier_sgg.annotations import open_dataset
 from hier_sgg.annotations.images import Photo, read_ahead
-from hier_sgg.errors import InputError
+from hier_sgg.errors import INTERRUPTED, InputError
+from hier_sgg.files import add_force_option, writing_as
 from hier_sgg.metrics.runs import PREDICTIONS_FILE
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import find_fault
-from hier_sgg.visualization import check_viewer_folder
 from hier_sgg.visualization.picture import PICTURES
 
-from .predict_inputs import Job, find_files, read_files, read_given
+from .predict_files import find_files
+from .predict_inputs import Job, read_files, read_given
 from .predict_outputs import FEATURES, Outputs
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 EXAMPLE = Path(str(resources.files("hier_sgg") / "pretrained" / "example.jpg"))
-INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="W", help="a .safetensors model or its run (default: the bundled one)")
     output = "the folder for the results (default: %(default)s)"
     add("--output", type=Path, default=Path("output/predict"), metavar="DIR", help=output)
-    add("--boxes", type=Path, metavar="FILE", help="JSON Lines that names images and their objects")
+    add(
+        "--boxes", type=Path, metavar="FILE", help="annotations or detections that give the objects"
+    )
     add("--images", metavar="DIR", help="where the images of --boxes are")
     add("--every", type=int, metavar="N", help="use every Nth video frame (default: one a second)")
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
@@ -53,35 +55,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     add("--no-draw", action="store_true", help="write no pictures and no viewer")
     add("--json", action="store_true", help="print one JSON object")
+    add_force_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
-    dataset = open_dataset(args.boxes, args.images) if args.boxes else None
-    files = {} if args.boxes else find_files(args.inputs or [EXAMPLE])
-    predictor = _load(args)
-    if predictor.needs_boxes and dataset is None:
-        raise InputError("this model finds no objects of its own, so it needs --boxes")
-    shorter = predictor.shorter_side
-    if dataset is None:
-        jobs = read_files(files, args.every, shorter)
-    else:
-        jobs = read_given(dataset, shorter, predictor.reads_pixels, not args.no_draw)
-
     failed: list[str] = []
     last, interrupted = None, False
-    with Outputs(args.output, predictor.hierarchy, draw=not args.no_draw) as outputs:
+    with (
+        writing_as("predict", force=args.force),
+        Outputs(args.output, draw=not args.no_draw, features=bool(args.features)) as outputs,
+    ):
+        predictor, jobs, total = _prepare(args)
+        outputs.hierarchy = predictor.hierarchy
         try:
-            graphs = _graphs(predictor, read_ahead(jobs), len(dataset or files), failed)
-            last = _save(graphs, outputs)
+            last = _save(_graphs(predictor, read_ahead(jobs), total, failed), outputs)
         except KeyboardInterrupt:
+            if not outputs.count:
+                raise
             interrupted = True
             logger.warning("Stopped. The graphs so far are kept.")
-    if not outputs.count and not interrupted:  # An earlier run stays as it is.
+    if not outputs.count:  # An earlier run stays as it is.
         raise InputError("no image gave a graph")
-    if outputs.count:
-        _report(args, outputs, failed, last if outputs.count == 1 and not failed else None)
+    _report(args, outputs, failed, last if outputs.count == 1 and not failed else None)
     return INTERRUPTED if interrupted else int(bool(failed))
+
+
+def _prepare(args: argparse.Namespace) -> tuple["SceneGraphPredictor", Iterator[Job], int]:
+    """The model, its jobs, and the number of inputs. Those are found first, as that fails fast."""
+    if args.boxes:
+        dataset, predictor = open_dataset(args.boxes, args.images), _load(args)
+        jobs = read_given(dataset, predictor.shorter_side, predictor.reads_pixels, not args.no_draw)
+        return predictor, jobs, len(dataset)
+    files, predictor = find_files(args.inputs or [EXAMPLE]), _load(args)
+    if predictor.needs_boxes:
+        raise InputError("this model finds no objects of its own, so it needs --boxes")
+    return predictor, read_files(files, args.every, predictor.shorter_side), len(files)
 
 
 def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
@@ -111,8 +120,6 @@ def _check(args: argparse.Namespace) -> None:
     predictions = args.output / PREDICTIONS_FILE
     if args.boxes and predictions.exists() and predictions.samefile(args.boxes):
         raise InputError(f"{predictions} is the --boxes file; choose another --output")
-    if not args.no_draw:
-        check_viewer_folder(args.output)
 
 
 def _save(graphs: Iterable[tuple[SceneGraph, Photo | None]], outputs: Outputs) -> SceneGraph | None:
@@ -157,7 +164,8 @@ def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
     graph = predictor(job.photo, job.objects)
     if fault := find_fault(graph):
         raise InputError(fault)
-    return replace(graph, file_name=job.name, frame=job.frame)
+    extras = graph.extras if job.time is None else graph.extras | {"time": job.time}
+    return replace(graph, file_name=job.name, frame=job.frame, extras=extras)
 
 
 def _report(

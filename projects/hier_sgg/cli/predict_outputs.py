@@ -1,6 +1,6 @@
 """The folder that `hier-sgg predict` fills, one graph at a time."""
 
-import logging
+import re
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,41 +9,46 @@ from typing import BinaryIO
 import numpy as np
 
 from hier_sgg.annotations.images import Photo
-from hier_sgg.files import atomic_write, new_previous_folder
+from hier_sgg.files import (
+    FolderLock,
+    atomic_write,
+    check_replaceable,
+    is_own,
+    record_growing,
+    set_aside,
+)
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics.runs import PREDICTIONS_FILE
 from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.structures.jsonl import to_json, vocabulary_files
-from hier_sgg.visualization import Viewer, picture_path, save_picture, viewer_pages
+from hier_sgg.visualization import Viewer, picture_path, save_picture
 from hier_sgg.visualization.picture import PICTURE_SUFFIX, PICTURES
-
-logger = logging.getLogger(__name__)
 
 FEATURES = "features"
 _FEATURES_SUFFIX = ".features.npz"
+_PAGE = re.compile(r"index(-\d+)?\.html")
 
 
 class Outputs(ExitStack):
     """Each line is in the file as soon as it is written, and stays there however the run ends.
 
-    The folder is not touched before the first graph. Then an earlier run's files move to
-    `previous/1`, `previous/2` and so on.
+    Other runs are kept out of the folder. An earlier run's files stay until the first graph comes,
+    and then move to `previous/1`, `previous/2` and so on. Use it inside `writing_as`.
     """
 
-    def __init__(self, folder: Path, hierarchy: Hierarchy, *, draw: bool) -> None:
+    def __init__(self, folder: Path, *, draw: bool, features: bool) -> None:
         super().__init__()
-        self.folder, self.count, self._hierarchy = folder, 0, hierarchy
+        self.folder, self.count, self._draws, self._saves_features = folder, 0, draw, features
+        self.hierarchy: Hierarchy | None = None
+        self.viewer: Viewer | None = None
         self._lines: BinaryIO | None = None
-        self.viewer = self.enter_context(Viewer(folder, hierarchy)) if draw else None
+        check_replaceable(*self._earlier_files())
+        self.enter_context(FolderLock(folder))
 
     def write(self, graph: SceneGraph) -> None:
         """The graph's line, and its features if it has any."""
         if self._lines is None:
-            _set_aside(self.folder)
-            write_jsonl(self.folder / PREDICTIONS_FILE, [graph], graph.vocabulary)
-            self._lines = self.enter_context(
-                (self.folder / PREDICTIONS_FILE).open("ab", buffering=0)
-            )
+            self._begin(graph)
         else:
             _append(self._lines, to_json(graph) + b"\n")
         self.count += 1
@@ -57,8 +62,34 @@ class Outputs(ExitStack):
         if self.viewer is not None:
             self.viewer.add(graph, photo)
             save_picture(
-                graph, photo, self.folder / PICTURES, hierarchy=self._hierarchy, min_score=0
+                graph, photo, self.folder / PICTURES, hierarchy=self.hierarchy, min_score=0
             )
+
+    def _begin(self, graph: SceneGraph) -> None:
+        predictions = self.folder / PREDICTIONS_FILE
+        shared_vocabulary = vocabulary_files(predictions)[1]
+        if (
+            previous := set_aside(self.folder, self._earlier_files())
+        ) and shared_vocabulary.exists():
+            shutil.copy(shared_vocabulary, previous)  # Other files here may go by it too.
+        write_jsonl(predictions, [graph], graph.vocabulary)
+        record_growing(predictions)
+        self._lines = self.enter_context(predictions.open("ab", buffering=0))
+        if self._draws:
+            self.viewer = self.enter_context(Viewer(self.folder, self.hierarchy))
+
+    def _earlier_files(self) -> list[Path]:
+        """Whatever has a name that this run may write, and the rest of what `predict` wrote."""
+        predictions = self.folder / PREDICTIONS_FILE
+        pages = [path for path in self.folder.glob("index*.html") if _PAGE.fullmatch(path.name)]
+        drawn = [*pages, *(self.folder / PICTURES).rglob(f"*{PICTURE_SUFFIX}")]
+        features = (self.folder / FEATURES).rglob(f"*{_FEATURES_SUFFIX}")
+        return [
+            predictions,
+            vocabulary_files(predictions)[0],
+            *(path for path in drawn if self._draws or is_own(path)),
+            *(path for path in features if self._saves_features or is_own(path)),
+        ]
 
 
 def _append(file: BinaryIO, line: bytes) -> None:
@@ -71,28 +102,3 @@ def _append(file: BinaryIO, line: bytes) -> None:
         file.truncate(end)
         error.filename = file.name
         raise
-
-
-def _set_aside(folder: Path) -> None:
-    """Move what earlier runs wrote, and none of the user's own files."""
-    predictions = folder / PREDICTIONS_FILE
-    used = predictions.is_file()
-    files = [
-        *(folder / PICTURES).rglob(f"*{PICTURE_SUFFIX}"),
-        *(folder / FEATURES).rglob(f"*{_FEATURES_SUFFIX}"),
-        *viewer_pages(folder),
-        *([predictions] if used else []),
-    ]
-    if not files:
-        return
-    target = new_previous_folder(folder)
-    for file in vocabulary_files(predictions):  # Other files in the folder may go by it too.
-        if file.exists():
-            shutil.copy(file, target)
-    for file in files:
-        moved = target / file.relative_to(folder)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(file, moved)
-    if used:
-        predictions.touch()  # A vocabulary is replaced only along with the file that it describes.
-    logger.info("The earlier results in %s are now in %s", folder, target)
