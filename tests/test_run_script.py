@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from tests.conftest import ROOT
 
 from hier_sgg.cli import main
-from tests.conftest import ROOT
 
 
 def test_set_up_does_not_touch_a_folder_that_is_not_its_own(tmp_path):

@@ -69,6 +69,7 @@ def marked(caption):
         ("[1p A boy] is hit by [2 a ball] .", ""),
         ("[1p A man] is not wearing [2c a shirt] .", ""),
         ("[1p A man] with [2c no shirt] takes [3 a picture] .", ""),
+        ("[1p\xa0A boy]\xa0holds [2 a cup]", "boy holding cup"),
         ("Nothing is marked .", ""),
     ],
 )
@@ -170,6 +171,7 @@ def test_a_changed_caption_is_read_again(flickr):
     ("name", "old", "new", "message"),
     [
         ("train.txt", "7", "7\n8", r"train.txt, line 2: .*Annotations/8.xml"),
+        ("train.txt", "7", "", r"train.txt is empty"),
         ("Annotations/7.xml", "</annotation>", "", r"7.xml: no element found"),
         ("Annotations/7.xml", ">31<", ">left<", r"7.xml: .*<xmin>, found left"),
         ("Sentences/7.txt", "a toy]", "a toy", r"7.txt, line 3: "),

@@ -43,9 +43,12 @@ def _photos(source: Source) -> Iterator[tuple[str, str]]:
 
 def _text(source: Source) -> str:
     try:
-        return source.path.read_text(encoding="utf-8-sig")
+        text = source.path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{source.path} is not UTF-8 text; save it as UTF-8") from None
+    if not text.strip():
+        raise InputError(f"{source.path} is empty")
+    return text
 
 
 def _record(source: Source, photo: str, where: str) -> Record:

@@ -64,14 +64,14 @@ class Statement(NamedTuple):
 
 def parse_caption(caption: str) -> tuple[list[Phrase], list[Statement]]:
     """The phrases of one line of a Sentences file, and what the line says about them."""
-    pieces = _PHRASE.split(caption.lower())
+    pieces = _PHRASE.split(" ".join(caption.lower().split()))
     if any("[/en#" in words for words in pieces[::4]):
         raise ValueError("a phrase is not of the form [/EN#ID/KIND words]")
     phrases = [
         Phrase(entity, kind, text, noun_of(text), link_of(before))
         for before, entity, kind, text in zip(*(pieces[i::4] for i in range(4)), strict=False)
     ]
-    links_after = [*(phrase.link for phrase in phrases[1:]), link_of(pieces[-1].rstrip(" .\n"))]
+    links_after = [*(phrase.link for phrase in phrases[1:]), link_of(pieces[-1].rstrip(" ."))]
     reader = _Reader()
     statements = [
         statement
