@@ -141,6 +141,20 @@ def test_convert_never_writes_over_its_input(data, tmp_path, name):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["mine.jsonl", "mine.json"])
+def test_convert_replaces_only_its_own_files_unless_forced(data, tmp_path, name):
+    path = mini.write_vrd(tmp_path / "in", mini.make_scenes(2))
+    names = mini.dump(tmp_path / "vocabulary.json", {"objects": ["x"], "predicates": []})
+    before, output = names.read_bytes(), tmp_path / name
+    output.write_text("weeks of work")
+    with pytest.raises(SystemExit, match=f"{name}.*--force"):
+        data("convert", path, "--output", output)
+    assert output.read_text() == "weeks of work"
+    for options in ["--force"], []:
+        assert data("convert", path, "--output", output, *options)[0] == 0
+    assert (len(open_dataset(output)), names.read_bytes()) == (2, before)
+
+
 def test_one_name_typed_in_two_ways_is_reported(data, tmp_path):
     objects = [{"label": name, "box": [0, 0, 5, 5]} for name in ("man", "Man ", "men")]
     relations = [{"subject": 0, "object": 1, "predicate": name} for name in ("on", "on.")]
@@ -164,6 +178,10 @@ def test_build_vg_h_needs_no_arguments(data, tmp_path, monkeypatch):
     mini.write_relationships(tmp_path / "vg", mini.make_scenes(10))
     assert "7 images" in data("build-vg-h")[1]
     assert len(open_dataset("vg_h_test")) == 3
+    (tmp_path / "vg_h" / "test.jsonl").write_text("corrected by hand")
+    with pytest.raises(SystemExit, match=r"test\.jsonl.*--force"):
+        data("build-vg-h")
+    assert data("build-vg-h", "--force")[0] == 0
 
 
 def test_the_command_imports_nothing_heavy():

@@ -16,6 +16,7 @@ from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.structures.jsonl import VOCABULARY_FILE, ImageRecord, to_json
 
 from .dataset import Dataset
+from .fit import graph_misfit
 from .images import UnreadableImage, image_size
 from .readers import coco
 
@@ -65,7 +66,8 @@ def _images(dataset: Dataset) -> Iterator[coco.Image]:
         size = graph.width, graph.height
         if None in size:
             with suppress(UnreadableImage):
-                size = image_size(dataset.image_path(index))
+                true = image_size(dataset.image_path(index))
+                size = size if graph_misfit(graph, true) else true
         yield coco.Image(
             index + 1, graph.file_name, *size, graph.frame, graph.trimmed, graph.extras
         )

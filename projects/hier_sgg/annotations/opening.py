@@ -16,9 +16,9 @@ from .fit import graph_misfit
 from .folders import ImageFolders
 from .images import UnreadableImage, image_size
 from .problems import Kind, Problem
-from .readers import FORMATS
+from .readers import FORMATS, yolo
 from .readers.detect import annotation_file_in, detect
-from .source import Source, Stamp, stamp
+from .source import Source, Stamp, listing_stamp, stamp
 from .standard import STANDARD_NAMES, locate_standard
 from .store import Store
 
@@ -86,12 +86,12 @@ class _Location:
 
     def image_folders(self, format_name: str) -> ImageFolders:
         roots = [*self.images, self.path.parent]
-        below = FORMATS[format_name].image_folders
+        below = [name.format(name=self.path.name) for name in FORMATS[format_name].image_folders]
         names = ["", "images", *below, *(f"images/{name}" for name in below if ".." not in name)]
         folders = (root / name for root in roots for name in names)
         return ImageFolders(
             tuple(dict.fromkeys(_absolute(folder) for folder in folders if folder.is_dir())),
-            self.images or (self.path.parent / "images",),
+            self.images or tuple(self.path.parent / name for name in ("images", "photos")),
         )
 
     def read(self) -> Store:
@@ -106,13 +106,15 @@ class _Location:
         watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]
         store.header.format, store.header.files = name, source.stamps
         store.header.images = _image_stamps(source.images, watched)
+        store.header.listings = source.listings
         store.header.photos = len(source.images.photos()) if source.photos_counted else None
         return store
 
     def has_same_images(self, store: Store) -> bool:
         folders, old = self.image_folders(store.header.format), store.header.images
         same_number = store.header.photos is None or store.header.photos == len(folders.photos())
-        return same_number and _image_stamps(folders, list(old)) == old
+        same_files = all(listing_stamp(f) == files for f, files in store.header.listings.items())
+        return same_number and same_files and _image_stamps(folders, list(old)) == old
 
 
 def _image_stamps(folders: ImageFolders, file_names: list[str]) -> dict[str, Stamp]:
@@ -137,7 +139,11 @@ def _locate(source: str, images: tuple[Path, ...]) -> _Location:
     if not path.exists() and ":" in path.name:
         name, split = path.name.rsplit(":", 1)
         path = path.with_name(name)
-    if path.is_dir():
+    if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):  # It names a YOLO set.
+        path = path.parent
+    if path.is_dir() and split is not None and (labels := yolo.labels_in(path, split)):
+        path, split = labels, None
+    elif path.is_dir():
         path = annotation_file_in(path)
     elif not path.is_file():
         from .scenes import SCENE_SETS

@@ -5,7 +5,8 @@ import codecs
 import mmap
 import os
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from hier_sgg.errors import InputError
+from hier_sgg.structures.keys import mistaken_key
 
 from .fit import Size
 from .folders import ImageFolders
@@ -31,6 +33,12 @@ def stamp(path: str | Path) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def listing_stamp(folder: str | Path) -> int:
+    """Changes when a file that is not hidden enters or leaves the folder."""
+    names = sorted(path.name for path in Path(folder).glob("[!.]*"))
+    return zlib.crc32(os.fsencode("/".join(names)))
+
+
 class Source:
     """An annotation file.
 
@@ -43,6 +51,7 @@ class Source:
         self.stamps = {} if stamps is None else stamps
         self.stamps[str(path)] = stamp(path)
         self.images = ImageFolders((path.parent,))
+        self.listings: dict[str, int] = {}
         self.images_asked: list[str] = []
         self.photos_counted = False  # Whether the result depends on which photos there are.
 
@@ -55,6 +64,10 @@ class Source:
         if other := self.beside(*names):
             return other
         raise InputError(f"{self.path} needs {' or '.join(names)} in the same folder")
+
+    def watch(self, folder: Path) -> None:
+        """Note which files a folder has, for a reader that looks through them."""
+        self.listings[str(folder)] = listing_stamp(folder)
 
     def image_size(self, file_name: str, recorded: Size | None = None) -> Size | None:
         """The image file's own size; None if it is missing or unreadable."""
@@ -78,6 +91,22 @@ class Source:
                 return memoryview(b"")
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         return content[3:] if content[:3] == codecs.BOM_UTF8 else content
+
+    def lines(self) -> Iterator[str]:
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                yield from file
+        except UnicodeDecodeError:
+            raise InputError(f"{self.path} is not UTF-8 text; save it as UTF-8") from None
+
+    def refuse_mistaken_keys(
+        self, raw: Any, where: str, *expected: str, own: Collection[str] = ()
+    ) -> None:
+        """Raise if a JSON object, or with None the whole file, has a list under the wrong key."""
+        keys = self.decode(dict[str, msgspec.Raw], raw, where)
+        for key in expected:
+            if cause := mistaken_key(keys, key, own):
+                raise InputError(f"{self.path}{where and ', '}{where}: {cause}")
 
     @cached_property
     def top(self) -> dict[str, msgspec.Raw] | list[msgspec.Raw]:

@@ -48,7 +48,7 @@ class Header(msgspec.Struct, kw_only=True):
         summary: for each kind of problem, how many there are and the first.
         errors: the kinds of problem that stop this format from opening.
         photos: how many images its folders held, if that mattered to the reader.
-        files, images, code: what the store was made from.
+        files, images, listings, code: what the store was made from.
     """
 
     origin: str
@@ -60,6 +60,7 @@ class Header(msgspec.Struct, kw_only=True):
     format: str = ""
     files: dict[str, Stamp] = {}
     images: dict[str, Stamp] = {}
+    listings: dict[str, int] = {}
     photos: int | None = None
     code: int = 0
 

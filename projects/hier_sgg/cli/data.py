@@ -15,6 +15,8 @@ from hier_sgg.annotations.readers import FORMATS
 from hier_sgg.annotations.standard import datasets_root, locate_visual_genome
 from hier_sgg.annotations.vg_h import build_vg_h
 from hier_sgg.errors import InputError
+from hier_sgg.files import add_force_option, writing_as
+from hier_sgg.structures.jsonl import vocabulary_files
 
 _SHOWN = 5  # Names at each end of the long tail.
 _RARE = 10
@@ -46,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     build = action("build-vg-h", _build_vg_h, "build VG-H from raw Visual Genome")
     build.add_argument("path", nargs="?", help="default: $DETECTRON2_DATASETS/vg")
     build.add_argument("--output", "-o", metavar="DIR", help="default: $DETECTRON2_DATASETS/vg_h")
+    for command in convert, build:
+        add_force_option(command)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -70,9 +74,12 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _convert(args: argparse.Namespace) -> int:
-    dataset = (open_leniently if args.drop_bad else open_dataset)(args.path, args.images)
-    dataset.store.log_problems()
-    write_dataset(dataset, args.output)
+    with writing_as(
+        "data convert", args.output, vocabulary_files(args.output)[0], force=args.force
+    ):
+        dataset = (open_leniently if args.drop_bad else open_dataset)(args.path, args.images)
+        dataset.store.log_problems()
+        write_dataset(dataset, args.output)
     objects, relations = dataset.counts().sum(axis=0).tolist()
     counts = {"images": len(dataset), "objects": objects, "relations": relations}
     _print(args, {"output": args.output, **counts}, f"{args.output}: {_in_words(counts)}")
@@ -81,11 +88,13 @@ def _convert(args: argparse.Namespace) -> int:
 
 def _build_vg_h(args: argparse.Namespace) -> int:
     path = Path(args.path or datasets_root() / "vg")
-    raw = open_dataset(path if path.is_file() else locate_visual_genome(path))
-    if raw.format not in ("vg_scene_graphs", "vg_relationships"):
-        raise InputError(f"{path} is {FORMATS[raw.format].title}, not Visual Genome")
     folder = Path(args.output or datasets_root() / "vg_h")
-    splits = build_vg_h(raw, folder)
+    outputs = folder / "train.jsonl", folder / "test.jsonl"
+    with writing_as("data build-vg-h", *outputs, force=args.force):
+        raw = open_dataset(path if path.is_file() else locate_visual_genome(path))
+        if raw.format not in ("vg_scene_graphs", "vg_relationships"):
+            raise InputError(f"{path} is {FORMATS[raw.format].title}, not Visual Genome")
+        splits = build_vg_h(raw, folder)
     lines = [f"{folder / split}.jsonl: {_in_words(counts)}" for split, counts in splits.items()]
     _print(args, {"output": str(folder), **splits}, "\n".join(lines))
     return 0

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from .keys import mistaken_key
+
 CERTAIN = 1.0  # The score that is left out. msgspec tells a default by its identity.
 MAX_OTHER_KEYS = 1000
 # An object that has one of these and no label was hardly meant to be unnamed.
@@ -67,6 +69,9 @@ class LineDecoder:
         except msgspec.ValidationError:
             msgspec.json.decode(line, type=_Line, strict=False)  # Raises for any other cause.
         values = msgspec.json.decode(line)
+        lists = [key for key, value in values.items() if isinstance(value, list | dict)]
+        if cause := mistaken_key(lists, "objects") or mistaken_key(lists, "relations"):
+            raise msgspec.ValidationError(cause)
         objects, relations = values.get("objects") or (), values.get("relations") or ()
         object_keys = _other_keys(objects, ObjectRecord)
         mistaken = [key for key in object_keys if key.lower() in _LABEL_LIKE]

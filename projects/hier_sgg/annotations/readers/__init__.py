@@ -7,7 +7,26 @@ from hier_sgg.errors import InputError
 
 from ..records import Annotations
 from ..source import Source
-from . import coco, flickr, fnet, gqa, hico, jsonl, open_images, psg, svg, vg150, visual_genome, vrd
+from . import (
+    coco,
+    coco_results,
+    flickr,
+    fnet,
+    gqa,
+    hico,
+    jsonl,
+    label_studio,
+    mot,
+    open_images,
+    open_images_csv,
+    psg,
+    sgb,
+    svg,
+    vg150,
+    visual_genome,
+    vrd,
+    yolo,
+)
 
 
 @dataclass(frozen=True)
@@ -56,4 +75,12 @@ FORMATS = {
     "hicodet": Format("hicodet's HICO-DET", hico.read_hicodet, _HICO),
     "qpic": Format("QPIC's HICO-DET", hico.read_qpic, _HICO),
     "flickr": Format("Flickr30k Entities", flickr.read, flickr.IMAGE_FOLDERS),
+    "open_images_csv": Format(
+        "Open Images' CSV", open_images_csv.read, open_images_csv.IMAGE_FOLDERS
+    ),
+    "label_studio": Format("Label Studio's JSON export", label_studio.read, ("media",)),
+    "sgb_predictions": Format("Scene-Graph-Benchmark's predictions", sgb.read),
+    "coco_results": Format("COCO results", coco_results.read, ("val2017", "test2017", "val2014")),
+    "yolo": Format("a folder of YOLO labels", yolo.read, yolo.IMAGE_FOLDERS),
+    "mot": Format("MOT text", mot.read, mot.IMAGE_FOLDERS),
 }

@@ -72,6 +72,9 @@ class _File(msgspec.Struct):
 
 def read(source: Source) -> Annotations:
     file = source.decode(_File)
+    if file.rel_annotations is None or not file.rel_categories:
+        own = _File.__struct_fields__
+        source.refuse_mistaken_keys(None, "", "rel_annotations", "rel_categories", own=own)
     images = {image.id: image for image in file.images}
     if len(images) < len(file.images):
         twice = next(image for image in file.images if images[image.id] is not image)
@@ -95,8 +98,8 @@ def read(source: Source) -> Annotations:
     )
     annotations = Annotations(
         records,
-        _table(file.categories),
-        _table(file.rel_categories),
+        category_names(source, file.categories, "categories"),
+        category_names(source, file.rel_categories, "rel_categories"),
         strays={"objects": stray_objects, "relations": stray_relations},
     )
     if file.rel_annotations is None and (beside := source.beside("rel.json")):
@@ -104,11 +107,14 @@ def read(source: Source) -> Annotations:
     return annotations
 
 
-def _table(categories: Sequence[Category | str]) -> dict[Id, str]:
-    table = dict(
-        (position, entry) if isinstance(entry, str) else (entry.id, entry.name)
-        for position, entry in enumerate(categories, 1)
-    )
+def category_names(source: Source, categories: Sequence[Category | str], key: str) -> dict[Id, str]:
+    """Names in the order of their ids. `key` says in a message which list this is."""
+    table: dict[Id, str] = {}
+    for position, entry in enumerate(categories, 1):
+        number, name = (position, entry) if isinstance(entry, str) else (entry.id, entry.name)
+        if table.setdefault(number, name) != name:
+            both = f"both {table[number]!r} and {name!r}"
+            raise InputError(f"{source.path}: in {key}, {both} have the id {number!r}")
     return {key: table[key] for key in sorted(table, key=lambda key: (isinstance(key, str), key))}
 
 
@@ -170,6 +176,11 @@ def _use_rel_json(annotations: Annotations, images: list[Image], rel: Source, sp
     triples = rel.decode(dict[str, list[tuple[int, int, int]]], lists[split], split)
     names = rel.decode(list[str], lists["rel_categories"], "rel_categories")
     annotations.predicates = numbered(names)
+    for key in sorted(triples.keys() - {str(image.id) for image in images}):
+        stray = Problem(
+            Kind.BAD_INDEX, f"{rel.path.name}'s {split}", f"no image has the id {key!r}"
+        )
+        annotations.strays["relations"] += [stray] * len(triples[key])
     annotations.records = (
         msgspec.structs.replace(record, ids=None, relations=triples.get(str(image.id), []))
         for image, record in zip(images, annotations.records, strict=True)

@@ -9,26 +9,30 @@ import msgspec
 
 from hier_sgg.errors import InputError
 from hier_sgg.structures.jsonl import is_jsonl
+from hier_sgg.structures.keys import mistaken_key
 
+from .. import tables
 from ..source import Source
-from . import FORMATS, flickr
+from . import FORMATS, flickr, mot, open_images_csv, yolo
 
 _EXPECTED = "Expected one of: " + "; ".join(kind.title for kind in FORMATS.values())
 # What a folder's annotation file may be called. The first line that matches any file decides.
 _FILE_NAMES = (
     "*.coco.json",
     "*.jsonl *.h5 scene_graphs.json psg*.json *_scenegraphs.json vrd-*-anno.json "
-    "train*.json val*.json test*.json *_train.json *_test.json",
+    "train*.json val*.json test*.json *_train.json *_test.json custom_prediction.json",
     "relationships.json",
-    "*.json",
 )
+_START = 8192  # Bytes, by which a file's kind is told.
 
 
 def detect(source: Source) -> str:
     """The file's key in `FORMATS`."""
     if flickr.is_flickr(source.path):
         return "flickr"
-    start = bytes(source.content[:4096]).lstrip()
+    if source.path.is_dir():
+        return "yolo"
+    start = bytes(source.content[:_START]).lstrip()
     if start.startswith(b"\x89HDF"):
         return "vg150"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -41,9 +45,25 @@ def detect(source: Source) -> str:
     if start[:1] in (b"{", b"["):
         top = source.top
         name = _of_object(source, top) if isinstance(top, dict) else _of_array(source)
+    else:
+        name = _of_table(source.path)
     if name is None:
         raise InputError(f"{source.path} is in no known annotation format. {_EXPECTED}.")
     return name
+
+
+def _of_table(path: Path) -> str | None:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = file.read(_START).splitlines()
+    for line in lines:
+        cells = tables.split(line)
+        if open_images_csv.is_header(cells):
+            return "open_images_csv"
+        if yolo.is_line(line):
+            raise InputError(f"{path} has one photo's YOLO labels; name its folder, {path.parent}")
+        if mot.is_mot(cells):
+            return "mot"
+    return None
 
 
 def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:
@@ -56,6 +76,8 @@ def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:
     if "filenames_all" in top:
         return "gqa200"
     for _, value in source.items(object):
+        if "bbox_labels" in _keys(value):
+            return "sgb_predictions"
         if "objects" in _keys(value):
             return "gqa"
         if value != []:
@@ -70,6 +92,14 @@ def _of_array(source: Source) -> str | None:
         if not isinstance(record, dict):
             break
         objects, edges = (_keys(_first(record.get(key))) for key in ("objects", "relationships"))
+        if "data" in record and record.keys() & {"annotations", "completions"}:
+            return "label_studio"
+        if {"annotation_id", "annotator"} <= record.keys():
+            raise InputError(
+                f"{source.path} is Label Studio's JSON-MIN; export the project as JSON"
+            )
+        if {"image_id", "category_id"} <= record.keys():
+            return "coco_results"
         if "hoi_annotation" in record:
             return "qpic"
         if "img_fn" in record:
@@ -81,6 +111,8 @@ def _of_array(source: Source) -> str | None:
         if "image_id" in record and "relationships" in record:
             return "vg_scene_graphs" if "objects" in record else "vg_relationships"
         if "relationships" not in record:
+            if "image_id" in record and (cause := mistaken_key(record, "relationships")):
+                raise InputError(f"{source.path}: {cause}")
             break
         guess = "vg_msdn" if "path" in record else None
     return guess
@@ -108,7 +140,16 @@ def annotation_file_in(folder: Path) -> Path:
         if found := [f for f in files if any(fnmatch(f.name.lower(), p) for p in patterns)]:
             break
     else:
-        found = sorted(folder.glob("*/*.coco.json"))
+        if labels := yolo.labels_in(folder):
+            return labels
+        texts = [
+            f for f in (*files, *folder.glob("gt/gt.txt")) if f.suffix.lower() in (".csv", ".txt")
+        ]
+        found = (
+            [file for file in files if file.suffix.lower() == ".json"]
+            or [file for file in texts if _of_table(file)]
+            or sorted(folder.glob("*/*.coco.json"))
+        )
     if len(found) == 1:
         return found[0]
     if found:

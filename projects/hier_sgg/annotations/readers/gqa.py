@@ -25,7 +25,7 @@ class _Object(msgspec.Struct, gc=False):
     y: float
     w: float
     h: float
-    relations: list[_Edge] = []
+    relations: list[_Edge] | None = None
 
 
 class _Size(msgspec.Struct, gc=False):
@@ -37,9 +37,21 @@ class _Image(_Size, gc=False):
     objects: dict[str, _Object]
 
 
+class _RawImage(msgspec.Struct):
+    objects: dict[str, msgspec.Raw]
+
+
 def read(source: Source) -> Annotations:
-    records = (_record(image_id, image) for image_id, image in source.items(_Image))
-    return Annotations(records, tolerated=frozenset({Kind.BAD_INDEX, Kind.BAD_BOX}))
+    def records() -> Iterator[Record]:
+        assert isinstance(source.top, dict)
+        for image_id, raw in source.top.items():
+            image = source.decode(_Image, raw, where := f"record {image_id!r}")
+            if any(item.relations is None for item in image.objects.values()):
+                for item in source.decode(_RawImage, raw, where).objects.values():
+                    source.refuse_mistaken_keys(item, where, "relations")
+            yield _record(image_id, image)
+
+    return Annotations(records(), tolerated=frozenset({Kind.BAD_INDEX, Kind.BAD_BOX}))
 
 
 def _record(image_id: str, image: _Image) -> Record:
@@ -50,7 +62,11 @@ def _record(image_id: str, image: _Image) -> Record:
         image.height,
         [from_xywh(item.x, item.y, item.w, item.h) for item in objects.values()],
         [item.name for item in objects.values()],
-        [(key, edge.object, edge.name) for key, item in objects.items() for edge in item.relations],
+        [
+            (key, edge.object, edge.name)
+            for key, item in objects.items()
+            for edge in item.relations or ()
+        ],
         ids=list(objects),
     )
 

@@ -9,6 +9,7 @@ from hier_sgg.errors import InputError
 
 from ..records import Annotations, Record, validation_size
 from ..source import Source
+from .coco import Category, Id, category_names
 from .visual_genome import CORRUPT_IMAGES, ImageData
 
 SPLITS = ("train", "val", "test", "train_overlap")
@@ -18,19 +19,24 @@ _ARRAYS = (*_PER_IMAGE, "labels", "boxes_1024", "relationships", "predicates")
 
 
 class _Dictionary(msgspec.Struct):
-    idx_to_label: dict[int, str]
-    idx_to_predicate: dict[int, str]
+    idx_to_label: dict[int, str] = {}
+    idx_to_predicate: dict[int, str] = {}
+    label_to_idx: dict[str, int] = {}
+    predicate_to_idx: dict[str, int] = {}
 
 
 def read(source: Source, split: str | None) -> Annotations:
     arrays = _load(source)
     names = ["VG-SGG-dicts.json", "VG-SGG-dicts-with-attri.json"]
     dictionary = source.needs(*dict.fromkeys([*names, f"{source.path.stem}-dicts.json"]))
-    tables = dictionary.decode(_Dictionary)
+    objects, predicates = (_names(dictionary, kind) for kind in ("label", "predicate"))
 
     # The file holds no image ids: its rows go with these, in order.
     listing = source.needs("image_data.json")
-    images = [item for item in listing.elements(ImageData) if item.image_id not in CORRUPT_IMAGES]
+    images = list(listing.elements(ImageData))
+    if len(images) != len(arrays["split"]):
+        corrupt = set(map(str, CORRUPT_IMAGES))
+        images = [item for item in images if str(item.image_id) not in corrupt]
     if len(images) != len(arrays["split"]):
         raise InputError(
             f"{source.path} has {len(arrays['split']):,} images, but {listing.path} lists "
@@ -43,8 +49,17 @@ def read(source: Source, split: str | None) -> Annotations:
             if record.relations or split is None:
                 yield record
 
-    objects, predicates = (dict(sorted(table.items())) for table in msgspec.structs.astuple(tables))
     return Annotations(records(), objects, predicates)
+
+
+def _names(dictionary: Source, kind: str) -> dict[Id, str]:
+    """The dictionary may map either way, or both."""
+    tables = dictionary.decode(_Dictionary)
+    by_index, by_name = getattr(tables, f"idx_to_{kind}"), getattr(tables, f"{kind}_to_idx")
+    if not by_index and not by_name:
+        raise InputError(f"{dictionary.path} has neither idx_to_{kind} nor {kind}_to_idx")
+    pairs = by_index.items() or [(index, name) for name, index in by_name.items()]
+    return category_names(dictionary, [Category(*pair) for pair in pairs], f"{kind}_to_idx")
 
 
 def _load(source: Source) -> dict[str, np.ndarray]:
@@ -89,7 +104,9 @@ def _record(
 
     objects, relations = span("box"), span("rel")
     centres, sides = np.hsplit(arrays["boxes_1024"][objects].astype(np.float64), 2)
-    low = np.trunc(centres - sides / 2)  # Not the exact inverse, but everyone's ground truth.
+    low = centres - sides / 2
+    if arrays["boxes_1024"].dtype.kind != "f":
+        low = np.trunc(low)  # Not the exact inverse, but everyone's ground truth.
     high = low + sides
     ends = arrays["relationships"][relations] - objects.start
     triples = np.column_stack([ends, arrays["predicates"][relations]])
@@ -98,7 +115,7 @@ def _record(
         triples = triples[(np.maximum(low[a], low[b]) <= np.minimum(high[a], high[b])).all(axis=1)]
 
     # Every box scales with the size, and image_data.json has some sizes wrong.
-    name, recorded = f"{image.image_id}.jpg", (image.width, image.height)
+    name, recorded = image.name, (image.width, image.height)
     width, height = source.image_size(name, recorded) or recorded
     inclusive = np.hstack([low, high]) / _SCALE * max(width, height)
     boxes = np.add(inclusive.clip(0, [width - 1, height - 1] * 2), [0, 0, 1, 1])

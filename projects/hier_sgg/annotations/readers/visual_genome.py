@@ -1,24 +1,41 @@
 """Raw Visual Genome, 1.2 and 1.4: scene_graphs.json, or relationships.json and objects.json."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
+
+from hier_sgg.errors import InputError
+from hier_sgg.structures import box_iou
 
 from ..problems import Kind
-from ..records import Annotations, Record
+from ..records import Annotations, Box, Record
 from ..source import Source
 
 CORRUPT_IMAGES = (1592, 1722, 4616, 4617)
 UNNAMED = "(unnamed)"
 _KNOWN_FAULTS = frozenset({Kind.BAD_INDEX, Kind.BAD_BOX})
+_SAME_PLACE = 0.5  # The IoU from which two mentions of an id agree, whatever their names.
 
 
-class ImageData(msgspec.Struct, gc=False):
-    image_id: int
+class _Id(msgspec.Struct, gc=False):
+    image_id: int | str
+
+
+class ImageData(_Id, gc=False):
+    """Visual Genome names a photo by its id. Others who use its form list a name."""
+
     width: int
     height: int
+    file_name: str | None = None
+    image_name: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file_name or self.image_name or f"{self.image_id}.jpg"
 
 
 class _Object(msgspec.Struct, gc=False):
@@ -32,97 +49,123 @@ class _Object(msgspec.Struct, gc=False):
     merged_object_ids: tuple[int, ...] = ()
 
 
-class _Objects(msgspec.Struct, gc=False):
-    image_id: int
-    objects: list[_Object]
-
-
-class _Id(msgspec.Struct, gc=False):
-    image_id: int
-
-
 class _Edge(msgspec.Struct, gc=False):
-    subject_id: int
-    object_id: int
+    """Each end is an id, or is written out."""
+
     predicate: str
+    subject_id: int | None = None
+    object_id: int | None = None
+    subject: _Object | None = None
+    object: _Object | None = None
 
 
-class _SceneGraph(_Objects, gc=False):
-    relationships: list[_Edge] = []
-
-
-class _InlineEdge(msgspec.Struct, gc=False):
-    subject: _Object
-    object: _Object
-    predicate: str
-
-
-class _Relationships(_Id, gc=False):
-    relationships: list[_InlineEdge]
+class _Image(_Id, gc=False):
+    objects: list[_Object] | None = None
+    relationships: list[_Edge] | None = None
 
 
 def read_scene_graphs(source: Source) -> Annotations:
-    sizes = _sizes(source)
-    records = (
-        _record(
-            image.image_id,
-            sizes,
-            image.objects,
-            [(e.subject_id, e.object_id, _normal(e.predicate)) for e in image.relationships],
-        )
-        for image in source.elements(_SceneGraph)
-    )
-    return Annotations(records, tolerated=_KNOWN_FAULTS, doubt_sizes=True)
+    return _annotations(source, _images(source))
 
 
 def read_relationships(source: Source) -> Annotations:
     """The two files disagree on boxes and ids. objects.json wins, and then the first mention."""
-    sizes = _sizes(source)
     listing = source.beside("objects.json")
-    listed: dict[int, Any] = {}
+    listed = defaultdict(list)
     if listing:
-        ids = [image.image_id for image in listing.elements(_Id)]
-        listed = dict(zip(ids, listing.top, strict=True))
+        for image, raw in zip(listing.elements(_Id), listing.top, strict=True):
+            listed[str(image.image_id)].append(raw)
 
-    def records() -> Iterator[Record]:
-        for image in source.elements(_Relationships):
-            objects = []
-            if listing and (raw := listed.get(image.image_id)):
-                objects = listing.decode(_Objects, raw, f"image id {image.image_id}").objects
-            alias = {old: item.object_id for item in objects for old in item.merged_object_ids}
-            alias |= {item.object_id: item.object_id for item in objects}
-            relations = []
-            for edge in image.relationships:
-                for end in edge.subject, edge.object:
-                    if end.object_id not in alias:
-                        alias[end.object_id] = end.object_id
-                        objects.append(end)
-                ends = alias[edge.subject.object_id], alias[edge.object.object_id]
-                relations.append((*ends, _normal(edge.predicate)))
-            yield _record(image.image_id, sizes, objects, relations)
+    def with_objects(image: _Image) -> _Image:
+        image.objects = image.objects or []
+        for raw in listed.get(str(image.image_id), ()):
+            assert listing is not None
+            where = f"image id {image.image_id}"
+            if (objects := listing.decode(_Image, raw, where).objects) is None:
+                listing.refuse_mistaken_keys(raw, where, "objects")
+            image.objects += objects or []
+        return image
 
-    return Annotations(records(), tolerated=_KNOWN_FAULTS, doubt_sizes=True)
+    return _annotations(source, map(with_objects, _images(source)))
 
 
-def _sizes(source: Source) -> dict[int, tuple[int, int]]:
-    beside = source.beside("image_data.json")
-    images: Iterable[ImageData] = beside.elements(ImageData) if beside else ()
-    return {image.image_id: (image.width, image.height) for image in images}
+def _images(source: Source) -> Iterator[_Image]:
+    for number, (image, raw) in enumerate(zip(source.elements(_Image), source.top, strict=True), 1):
+        if image.relationships is None or image.objects is None:
+            source.refuse_mistaken_keys(raw, f"record {number}", "objects", "relationships")
+        yield image
 
 
-def _record(
-    image_id: int, sizes: dict[int, tuple[int, int]], objects: list[_Object], relations: list[Any]
-) -> Record:
-    width, height = sizes.get(image_id, (None, None))
-    return Record(
-        f"{image_id}.jpg",
-        width,
-        height,
-        [(item.x, item.y, item.x + item.w, item.y + item.h) for item in objects],
-        [_normal(item.names[0] if item.names else item.name) for item in objects],
-        relations,
-        ids=[item.object_id for item in objects],
-    )
+def _annotations(source: Source, images: Iterator[_Image]) -> Annotations:
+    listed: dict[str, ImageData] = {}
+    if beside := source.beside("image_data.json"):
+        for item in beside.elements(ImageData):
+            if listed.setdefault(str(item.image_id), item) != item:
+                raise InputError(f"{beside.path}: more than one image has the id {item.image_id!r}")
+
+    def record(image: _Image) -> Record:
+        data = listed.get(str(image.image_id))
+        empty = (
+            Record(data.name, data.width, data.height) if data else Record(f"{image.image_id}.jpg")
+        )
+        try:
+            return _filled(empty, image.objects or [], image.relationships or [])
+        except InputError as error:
+            raise InputError(f"{source.path}, image id {image.image_id}: {error}") from None
+
+    return Annotations(map(record, images), tolerated=_KNOWN_FAULTS, doubt_sizes=True)
+
+
+def _filled(record: Record, objects: list[_Object], edges: list[_Edge]) -> Record:
+    record.boxes = [(item.x, item.y, item.x + item.w, item.y + item.h) for item in objects]
+    record.labels = [_normal(item.names[0] if item.names else item.name) for item in objects]
+    record.ids = [item.object_id for item in objects]
+    record.relations = [(e.subject_id, e.object_id, _normal(e.predicate)) for e in edges]
+    if all(e.subject_id is not None and e.object_id is not None for e in edges):
+        return record
+
+    # From here on, ends are positions.
+    record.ids, holders = None, defaultdict(list)
+    for position, item in enumerate(objects):
+        for key in item.object_id, *item.merged_object_ids:
+            holders[key].append(position)
+
+    def position_of(end: _Object | None, key: int | None, role: str) -> Any:
+        if end is not None:
+            return _position(record, end, holders[end.object_id])
+        if key is None:
+            raise InputError(f"a relationship has neither `{role}_id` nor `{role}`")
+        return holders[key][0] if len(holders[key]) == 1 else f"id {key}"
+
+    record.relations = [
+        (
+            position_of(edge.subject, edge.subject_id, "subject"),
+            position_of(edge.object, edge.object_id, "object"),
+            _normal(edge.predicate),
+        )
+        for edge in edges
+    ]
+    return record
+
+
+def _position(record: Record, end: _Object, holders: list[int]) -> int:
+    """Which of the objects that hold its id an end describes. If none does, it is added."""
+    box: Box = (end.x, end.y, end.x + end.w, end.y + end.h)
+    label = _normal(end.names[0] if end.names else end.name)
+    if len(holders) == 1 and record.labels[holders[0]] == label:  # Nearly every end, without NumPy.
+        x1, y1, x2, y2 = record.boxes[holders[0]]
+        if x1 <= box[2] and box[0] <= x2 and y1 <= box[3] and box[1] <= y2:
+            return holders[0]
+    elif holders:
+        overlaps = box_iou(np.array([record.boxes[row] for row in holders]), np.array(box))
+        alike = np.array([record.labels[row] == label for row in holders])
+        agreement = overlaps + alike * (overlaps > 0)
+        if agreement.max() >= _SAME_PLACE:
+            return holders[agreement.argmax()]
+    holders.append(len(record.boxes))
+    record.boxes.append(box)
+    record.labels.append(label)
+    return holders[-1]
 
 
 @lru_cache(maxsize=1 << 16)
