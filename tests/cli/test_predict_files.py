@@ -15,7 +15,7 @@ from tests.visualization.scenes import frame_number, scene, write_video
 from hier_sgg.cli import main, predict
 from hier_sgg.cli.predict_outputs import Outputs
 from hier_sgg.hierarchy import build_hierarchy
-from hier_sgg.structures import Vocabulary, read_jsonl
+from hier_sgg.structures import Vocabulary, read_jsonl, write_jsonl
 
 
 @pytest.fixture
@@ -123,6 +123,17 @@ def test_video_gives_a_frame_a_second_and_a_broken_one_is_named(model, tmp_path,
     assert main(["visualize", "out/predictions.jsonl", "--images", "in", "--output", "again"]) == 0
     assert contents(tmp_path / "again").items() >= pictures.items()
     assert [graph.frame for graph in run("in/clip.MP4", "--every", 12, "--no-draw")] == [0, 12, 24]
+
+
+def test_given_boxes_in_a_video_get_their_frames_time(model, tmp_path):
+    write_video(tmp_path / "clip.mp4")
+    given = [scene([("x", [0, 0, 9, 9])], file_name="clip.mp4", frame=n) for n in (3, 15)]
+    given.append(scene([("x", [0, 0, 9, 9])], file_name=photo("a.png")))
+    write_jsonl(
+        "given.jsonl", [replace(g, width=None, height=None) for g in given], given[0].vocabulary
+    )
+    graphs = run("--boxes", "given.jsonl", "--no-draw")
+    assert [graph.extras.get("time") for graph in graphs] == [0.3, 1.5, None]
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, MemoryError])

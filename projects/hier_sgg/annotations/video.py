@@ -2,6 +2,7 @@
 
 import os
 import struct
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,6 +69,7 @@ class Video:
     Attributes:
         duration: the seconds that the header gives, sound included, or 0.
         position: the number of the next frame.
+        time: that of the last frame that was read, as in `Frame`.
     """
 
     def __init__(self, path: StrPath) -> None:
@@ -91,9 +93,10 @@ class Video:
             raise UnreadableImage(f"{path}: {width}×{height} is over {MAX_PIXELS:,} pixels")
         self.duration = (container.duration or 0) / av.time_base
         self._decoded = _timed(_decode(path, container, streams[0]), container, streams[0])
+        weakref.finalize(self, container.close)  # Its own cycles would keep the file open.
         self._converter = av.video.reformatter.VideoReformatter()
         self._last: VideoFrame | None = None
-        self._time, self._orientation = 0.0, 1
+        self.time, self._orientation = 0.0, 1
 
     def frames(self, every: int | None, shorter: int | None = None) -> Iterator[Frame]:
         """Frames 0, `every`, 2·`every`…, or for None the first of each second.
@@ -102,10 +105,10 @@ class Video:
         """
         due = 0
         while self._advance():
-            number, second = self.position - 1, int(round(self._time, 3))
+            number, second = self.position - 1, int(round(self.time, 3))
             if (number % every == 0) if every else (second >= due):
                 due = second + 1
-                yield Frame(number, self._time, self._photo(shorter))
+                yield Frame(number, self.time, self._photo(shorter))
 
     def frame(self, number: int, shorter: int | None = None) -> Photo:
         """The last frame that was read, or a later one. `shorter` is as in `read_photo`."""
@@ -117,7 +120,7 @@ class Video:
     def _advance(self) -> bool:
         if (timed := next(self._decoded, None)) is None:
             return False
-        self._time, self._last = timed
+        self.time, self._last = timed
         if not self.position:
             self._orientation = _orientation(self._last)
         self.position += 1
@@ -135,17 +138,14 @@ class Video:
 def _decode(
     path: StrPath, container: "InputContainer", stream: "VideoStream"
 ) -> Iterator["VideoFrame"]:
-    """Every frame of the stream. Raises after the last good one unless the file is whole."""
+    """Every frame of the stream. Raises after the last good one if the file is seen to be broken."""
     import av
 
     stream.thread_type = "AUTO"
     count, started, damaged = 0, False, False
     end = 0.0  # The second at which the last packet of any stream ends.
-    ends_broken: dict[int, bool] = {}  # By stream.
     try:
         for packet in container.demux():
-            if packet.size:
-                ends_broken[packet.stream_index] = packet.is_corrupt
             if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream is not stream:
@@ -164,7 +164,7 @@ def _decode(
     if damaged or not count:
         cause = "the file is damaged or cut off"
         raise UnreadableImage(f"{path}: frame {count:,} cannot be decoded: {cause}")
-    if any(ends_broken.values()) or _promises_more(container, stream, end):
+    if _promises_more(container, stream, end):
         raise UnreadableImage(f"{path}: it breaks off after {count:,} frames")
 
 
@@ -217,8 +217,14 @@ class PhotoReader:
         self._shorter = shorter
         self._video: Video | None = None
 
+    @property
+    def time(self) -> float | None:
+        """The seconds into its video of what was last read, or None if that was a photo."""
+        return self._video.time if self._video else None
+
     def __call__(self, path: Path, graph: SceneGraph) -> Photo:
         if not is_video(path):
+            self._video = None
             return read_photo(path, graph.size, self._shorter).under(graph, path)
         if graph.frame is None:
             raise UnreadableImage(f"{path}: it is a video, and its record gives no `frame`")

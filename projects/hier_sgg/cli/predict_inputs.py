@@ -57,6 +57,7 @@ def read_given(dataset: Dataset, shorter: int | None, needed: bool, drawn: bool)
         name, path = objects.file_name, dataset.image_path(index)
         try:
             photo = read(path, objects) if needed or (drawn and os.path.isfile(path)) else None
-            yield Job(name, path, index + 1, photo, objects.frame, objects=objects)
+            time = read.time if photo else None
+            yield Job(name, path, index + 1, photo, objects.frame, time, objects)
         except UnreadableImage as error:
             yield Job(name, path, index + 1, error=error)
