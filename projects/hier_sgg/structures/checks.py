@@ -76,22 +76,27 @@ def find_fault(graph: "SceneGraph") -> str | None:
     """What makes the graph's values unusable, in words, or None."""
     boxes = graph.boxes
     # Each test is false for a NaN.
-    upright = (boxes[:, 2:] >= boxes[:, :2]) & (np.abs(boxes) < np.inf).reshape(-1, 2, 2).all(1)
-    if not upright.all():
-        index = int(upright.all(axis=1).argmin())
-        kind = "inverted" if np.isfinite(boxes[index]).all() else "NaN or infinite"
+    upright, finite = boxes[:, 2:] >= boxes[:, :2], np.isfinite(boxes)
+    if not (_all(upright) and _all(finite)):
+        index = int((upright.all(1) & finite.all(1)).argmin())
+        kind = "inverted" if finite[index].all() else "NaN or infinite"
         box = ", ".join(f"{value:g}" for value in boxes[index])
         return f"object {index}'s box [{box}] is {kind}; boxes are [x1, y1, x2, y2]"
     for kind, scores in (("object", graph.scores), ("relation", graph.predicate_scores)):
-        if not (fine := (scores >= 0) & (scores < np.inf)).all():
+        if not _all(fine := (scores >= 0) & (scores < np.inf)):
             index = int(fine.argmin())
             return f"{kind} {index}'s score is {scores[index]:g}; scores are probabilities"
     return _pair_fault(graph) or column_fault(graph)
 
 
+def _all(tests: np.ndarray) -> bool:
+    """`tests.all()`, but quicker on short arrays. Every line of a file is checked."""
+    return bool(np.count_nonzero(tests) == tests.size)
+
+
 def _pair_fault(graph: "SceneGraph") -> str | None:
     count = len(graph.labels)
-    if (fine := (graph.pairs >= 0) & (graph.pairs < count)).all():
+    if _all(fine := (graph.pairs >= 0) & (graph.pairs < count)):
         return None
     index, end = np.argwhere(~fine)[0]
     return (
