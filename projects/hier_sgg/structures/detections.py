@@ -100,8 +100,7 @@ def _parts_of(given: Any, names: ClassNames | None) -> _Parts:
         case object(boxes=_, orig_shape=_):
             return _from_ultralytics(given)
         case object(xyxy=_, tracker_id=_):
-            classes = given.data.get("class_name", given.class_id)
-            return _Parts(given.xyxy, classes, given.confidence, given.mask, given.tracker_id)
+            return _from_supervision(given)
         case {"instances": instances}:
             return _parts_of(instances, names)
         case {"boxes": boxes}:
@@ -145,6 +144,11 @@ def _from_instances(instances: Any, names: ClassNames | None) -> _Parts:
         return parts
     _warn_once("Instances hold no class names, so COCO's are taken. Pass `names` to set them")
     return replace(parts, names=COCO_NAMES)
+
+
+def _from_supervision(given: Any) -> _Parts:
+    classes = given.data.get("class_name", given.class_id)
+    return _Parts(given.xyxy, classes, given.confidence, given.mask, given.tracker_id)
 
 
 def _from_ultralytics(results: Any) -> _Parts:
