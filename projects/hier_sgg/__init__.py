@@ -12,6 +12,7 @@ _HOMES = {
     "SceneGraphEvaluator": "evaluation",
     "SceneGraphMapper": "data",
     "SceneGraphPredictor": "inference",
+    "Trainer": "training",
     "Vocabulary": "structures",
     "add_hier_sgg_config": "config",
     "configure_from_data": "data",

@@ -1,9 +1,11 @@
 import json
+from itertools import chain
 from pathlib import Path
 from statistics import mean, stdev
 
 import numpy as np
 import pytest
+from tests.training.processes import TINY
 
 from hier_sgg.cli import main
 from hier_sgg.metrics.curves import TAUS
@@ -12,32 +14,17 @@ from hier_sgg.training import Trainer
 from hier_sgg.training.sweep import sweep as run_sweep
 
 
+def settings(scenes, more):
+    data = {"DATASETS.TRAIN": scenes["train"], "DATASETS.TEST": scenes["test"]}
+    return [*map(str, chain(*(TINY | {"TEST.EVAL_PERIOD": 0} | data | more).items()))]
+
+
 @pytest.fixture
 def sweep(scenes, tmp_path, capsys):
     def sweep(steps=6):
         configs = ["study/baseline.yaml", "study/hgfl_hgm.yaml", "--seeds", "2"]
-        data = ["DATASETS.TRAIN", scenes["train"], "DATASETS.TEST", scenes["test"]]
-        short = [
-            "SOLVER.MAX_ITER",
-            str(steps),
-            "SOLVER.CHECKPOINT_PERIOD",
-            "2",
-            "TEST.NUM_PICTURES",
-            "0",
-        ]
-        main(
-            [
-                "sweep",
-                *configs,
-                "--output",
-                str(tmp_path),
-                "--set",
-                *data,
-                *short,
-                "SOLVER.IMS_PER_BATCH",
-                "2",
-            ]
-        )
+        short = settings(scenes, {"SOLVER.MAX_ITER": steps})
+        main(["sweep", *configs, "--output", str(tmp_path), "--set", *short])
         return capsys.readouterr().out
 
     return sweep
@@ -81,12 +68,10 @@ def test_one_pass_gives_the_curve_and_the_figures_of_an_adjusted_model(
         return inference(self, inputs, *task)
 
     monkeypatch.setattr(SceneGraphRCNN, "inference", counted)
-    settings = ["DATASETS.TRAIN", scenes["train"], "DATASETS.TEST", scenes["test"]]
-    settings += ["SOLVER.MAX_ITER", "4", "TEST.NUM_PICTURES", "0"]
-    settings += ["MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT", "0.5"]
-    settings += ["TEST.GIVEN_RELATED", given_related]
+    more = {"SOLVER.MAX_ITER": 4, "TEST.GIVEN_RELATED": given_related}
+    more["MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT"] = 0.5
     output = ["--seeds", "1", "--output", str(tmp_path)]
-    main(["sweep", "study/baseline.yaml", *output, "--set", *settings])
+    main(["sweep", "study/baseline.yaml", *output, "--set", *settings(scenes, more)])
     assert len([name for name in seen if name.startswith(str(Path(scenes["test"]).parent))]) == 8
 
     run = tmp_path / "baseline/seed0"
@@ -99,9 +84,8 @@ def test_one_pass_gives_the_curve_and_the_figures_of_an_adjusted_model(
 
 
 def test_without_a_test_set_the_curve_is_of_the_validation_data(scenes, tmp_path):
-    def curve(*settings):
-        settings = ["DATASETS.TRAIN", scenes["train"], "DATASETS.VAL", scenes["test"], *settings]
-        settings += ["SOLVER.MAX_ITER", "2", "TEST.NUM_PICTURES", "0"]
-        return run_sweep(["study/baseline.yaml"], 1, tmp_path, settings)[0].curves
+    def curve(test):
+        more = {"DATASETS.VAL": scenes["test"], "DATASETS.TEST": test, "SOLVER.MAX_ITER": 2}
+        return run_sweep(["study/baseline.yaml"], 1, tmp_path, settings(scenes, more))[0].curves
 
-    np.testing.assert_array_equal(curve(), curve("DATASETS.TEST", scenes["test"]))
+    np.testing.assert_array_equal(curve(()), curve(scenes["test"]))

@@ -42,8 +42,8 @@ def test_layouts_follow_the_photos_and_resume_in_step(scenes):
         "SOLVER": {"IMS_PER_BATCH": 2, "LAYOUTS_PER_BATCH": 3},
     }
     cfg = narrow_config(settings)
-    train = configure_from_data(cfg).train
-    whole, resumed = build_train_loader(cfg, train), build_train_loader(cfg, train, 1)
+    configure_from_data(cfg)
+    whole, resumed = build_train_loader(cfg), build_train_loader(cfg, start_iter=1)
     next(whole)
     ours, theirs = next(whole), next(resumed)
     assert ["image" in x for x in ours] == [True, True, False, False, False]

@@ -16,8 +16,8 @@ from tests.training.processes import Run, before_step, command, die_at_step, out
 from torch.testing import assert_close
 
 from hier_sgg.checkpoint.model_file import read_model_info
+from hier_sgg.files import FolderLock
 from hier_sgg.training import Trainer
-from hier_sgg.training.output_folder import Claim
 
 
 def peak_early():
@@ -128,12 +128,12 @@ def test_a_folder_that_moves_under_a_run_resumes_from_its_own_config(start, unbr
 
 @pytest.mark.parametrize("flags", [(), ("--resume",), ("--eval-only",)])
 def test_a_folder_in_use_is_refused_and_left_alone(flags, start, unbroken):
-    before = {path: path.stat().st_mtime_ns for path in unbroken.rglob("*")}
-    with Claim(unbroken):
+    before = {path: path.stat().st_mtime_ns for path in unbroken.rglob("[!.]*")}
+    with FolderLock(unbroken):
         status, output = start(folder=unbroken, flags=flags).wait()
     assert status == 1
     assert f"another run is using {unbroken}" in output
-    assert {path: path.stat().st_mtime_ns for path in unbroken.rglob("*")} == before
+    assert {path: path.stat().st_mtime_ns for path in unbroken.rglob("[!.]*")} == before
 
 
 def test_tuning_in_place_with_a_drawn_seed_resumes_from_the_same_start(start, unbroken, tmp_path):

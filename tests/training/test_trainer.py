@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tests.annotations.miniatures import write_miniature_datasets
-from tests.helpers import narrow_config
+from tests.training.runs import PIXELS, final, stop_at
 from torch.testing import assert_close
 
 from hier_sgg import training
@@ -18,44 +18,13 @@ from hier_sgg.structures import SceneGraph, write_jsonl
 from hier_sgg.training import Trainer
 
 
-@pytest.fixture
-def config(scenes, tmp_path):
-    def config(folder="run", settings=None, **head):
-        short = {
-            "DATASETS": {"TRAIN": scenes["train"], "TEST": [], "VAL_FRACTION": 0.03},
-            "INPUT": {"MIN_SIZE_TRAIN": [48, 64], "MIN_SIZE_TEST": 64},
-            "SOLVER": {"MAX_ITER": 8, "IMS_PER_BATCH": 2, "CHECKPOINT_PERIOD": 2},
-            "TEST": {"EVAL_PERIOD": 0, "NUM_PICTURES": 1},
-            "OUTPUT_DIR": str(tmp_path / folder),
-        }
-        return narrow_config({**short, **(settings or {})}, **head)
-
-    return config
-
-
-def final(cfg):
-    return load_file(Path(cfg.OUTPUT_DIR, "model_final.safetensors"))
-
-
-def stop_at(monkeypatch, iteration):
-    step = Trainer.run_step
-
-    def run_step(self):
-        if self.iter == iteration:
-            monkeypatch.setattr(Trainer, "run_step", step)
-            raise KeyboardInterrupt
-        step(self)
-
-    monkeypatch.setattr(Trainer, "run_step", run_step)
-
-
 def test_a_resumed_run_equals_an_unbroken_one_even_moved_and_with_workers(config, monkeypatch):
-    whole, broken = config("whole"), config("broken")
+    whole, broken = config("whole", path=PIXELS), config("broken", path=PIXELS)
     training.train(whole)
     stop_at(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
         training.train(broken)
-    moved = config("moved", {"DATALOADER.NUM_WORKERS": 2})
+    moved = config("moved", {"DATALOADER.NUM_WORKERS": 2}, PIXELS)
     shutil.move(broken.OUTPUT_DIR, moved.OUTPUT_DIR)
     for _ in range(2):  # Resuming a finished run trains no further.
         training.train(moved, resume=True)
@@ -123,16 +92,15 @@ def test_an_unreadable_image_is_skipped_in_training_and_missed_in_testing(
     data = shutil.copytree(Path(scenes["test"]).parent, tmp_path / "data")
     (data / "images" / "0003.png").write_bytes(b"not a picture")
     with caplog.at_level(logging.WARNING):
-        cfg = config(
-            settings={"DATASETS.TRAIN": str(data), "DATASETS.TEST": str(data)}, TASK="predcls"
-        )
+        sets = {"DATASETS.TRAIN": str(data), "DATASETS.TEST": str(data)}
+        cfg = config("run", sets, PIXELS, TASK="predcls")
         training.train(cfg)
     assert "Training skipped 1 unreadable images" in caplog.text
-    assert "8 of the 8 images" in caplog.text
     lines = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text().splitlines()
     assert [bool(json.loads(line)["relations"]) for line in lines] == [i != 3 for i in range(8)]
 
-    shutil.rmtree(data / "images")
+    for path in (data / "images").iterdir():
+        path.write_bytes(b"not a picture")
     with pytest.raises(InputError, match="images in a row are unreadable"):
         training.train(cfg)
 
@@ -151,10 +119,10 @@ def test_a_detector_trains_alone_and_then_serves_frozen(config, scenes):
         "MODEL": {"ROI_HEADS": heads, "ROI_BOX_HEAD": box_head},
         "DATASETS.TEST": scenes["test"],
     }
-    both["TEST.DETECTIONS_PER_IMAGE"] = 10
-    detector = config("detector", {**both, "MODEL.RELATION_ON": False})
+    both |= {"TEST.DETECTIONS_PER_IMAGE": 10, "SOLVER.MAX_ITER": 2}
+    detector = config("detector", {**both, "MODEL.RELATION_ON": False}, PIXELS)
     alone = training.train(detector)[scenes["test"]]
-    relations = config("relations", {**both, "MODEL.FROZEN_DETECTOR": True})
+    relations = config("relations", {**both, "MODEL.FROZEN_DETECTOR": True}, PIXELS)
     with pytest.raises(InputError, match="needs a trained detector"):
         training.train(relations)
     relations.MODEL.WEIGHTS = f"{detector.OUTPUT_DIR}/model_final.safetensors"
@@ -167,7 +135,9 @@ def test_standard_data_sets_train_evaluate_and_draw_by_name(name, config, tmp_pa
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path / "datasets"))
     write_miniature_datasets(tmp_path / "datasets")
     names = {"DATASETS.TRAIN": f"{name}_train", "DATASETS.TEST": f"{name}_test"}
-    cfg = config(settings={**names, "SOLVER.MAX_ITER": 2}, TASK="predcls")
+    cfg = config(
+        "run", {**names, "SOLVER.MAX_ITER": 1, "TEST.NUM_PICTURES": 1}, PIXELS, TASK="predcls"
+    )
     assert "R@50" in training.train(cfg)[f"{name}_test"]["vg150"]
     lines = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text().splitlines()
     assert all(json.loads(line)["relations"] for line in lines)

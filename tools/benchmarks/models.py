@@ -121,7 +121,7 @@ def training(bench: Bench) -> Iterator[Job]:
 
     def load(config: str, count: int) -> Cost:
         trainer = start_trainer(bench, config, bench.dataset(count, 10), {})
-        loader = build_train_loader(trainer.cfg, trainer.splits.train)
+        loader = build_train_loader(trainer.cfg)
         next(loader)  # Starts the workers.
         batch = trainer.cfg.SOLVER.IMS_PER_BATCH
         batches = -(-count // batch)

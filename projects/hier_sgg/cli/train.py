@@ -1,4 +1,4 @@
-"""`hier-sgg train`, which is also `tools/train_net.py`."""
+"""`hier-sgg train`, which `tools/train_net.py` runs with its own `Trainer`."""
 
 import argparse
 import logging
@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hier_sgg.errors import exit_on_bad_input
+from hier_sgg.files import add_force_option
 
 if TYPE_CHECKING:
     from detectron2.config import CfgNode
+
+    from hier_sgg.training import Trainer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,44 +24,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--num-machines", type=int, default=1, metavar="N")
     add("--machine-rank", type=int, default=0, metavar="N")
     add("--dist-url", default="auto", metavar="URL", help="tcp://HOST:PORT of machine 0")
+    add_force_option(parser)
     add("settings", nargs=argparse.REMAINDER, metavar="KEY VALUE", help="override the config")
 
 
-def run(args: argparse.Namespace) -> int:
-    device = _config(args).MODEL.DEVICE  # First, as it says what to install without Detectron2.
+@exit_on_bad_input()
+def main(trainer_class: "type[Trainer]") -> int:
+    """The command, for a script that has a subclass of `Trainer` at its top level."""
+    parser = argparse.ArgumentParser(description="Train and evaluate a scene graph model.")
+    add_arguments(parser)
+    return run(parser.parse_args(), trainer_class)
+
+
+def run(args: argparse.Namespace, trainer_class: "type[Trainer] | None" = None) -> int:
+    cfg = _config(args)  # First, as it says what to install without Detectron2.
+    from hier_sgg.training import Trainer
     from hier_sgg.training.launch import launch
 
     cluster = args.num_gpus, args.num_machines, args.machine_rank, args.dist_url
-    launch(partial(_work, args), device, *cluster)
+    launch(partial(_work, cfg, args, trainer_class or Trainer), cfg.MODEL.DEVICE, *cluster)
     return 0
 
 
 def _config(args: argparse.Namespace) -> "CfgNode":
-    from hier_sgg.checkpoint.model_file import FINAL_MODEL
     from hier_sgg.config import load_config
-    from hier_sgg.training.checkpointer import POINTER
-    from hier_sgg.training.output_folder import CONFIG, saved_settings
+    from hier_sgg.training.output_folder import is_a_runs_config
 
     cfg, path = load_config(args.config_file, args.settings), Path(args.config_file)
-    is_a_runs = path.name == CONFIG and any(
-        path.with_name(x).exists() for x in (POINTER, FINAL_MODEL)
-    )
-    if (args.resume or args.eval_only) and is_a_runs and "OUTPUT_DIR" not in args.settings[::2]:
+    goes_on = (args.resume or args.eval_only) and is_a_runs_config(path)
+    if goes_on and "OUTPUT_DIR" not in args.settings[::2]:
         cfg.OUTPUT_DIR = str(path.parent)  # It may have moved since the config was written.
-    folder = Path(cfg.OUTPUT_DIR)
-    if args.eval_only and (folder / FINAL_MODEL).exists():
-        started_from = saved_settings(folder).get("WEIGHTS")
-        if started_from == cfg.MODEL.WEIGHTS:
-            cfg.MODEL.WEIGHTS = ""  # The run's own model is meant.
     return cfg
 
 
-def _work(args: argparse.Namespace) -> None:
+def _work(cfg: "CfgNode", args: argparse.Namespace, trainer_class: "type[Trainer]") -> None:
     """One process's part. Several processes each start here afresh."""
     from detectron2.utils import comm
 
-    from hier_sgg import training
+    from hier_sgg import data, training
 
+    data.register_standard_datasets()
     logging.basicConfig(format="%(message)s")
     level = logging.INFO if comm.is_main_process() else logging.WARNING
     for name in ("hier_sgg", "detectron2.utils.events", "detectron2.evaluation.evaluator"):
@@ -67,6 +72,6 @@ def _work(args: argparse.Namespace) -> None:
     logging.getLogger("detectron2.engine.train_loop").disabled = True
     with exit_on_bad_input():
         if args.eval_only:
-            training.evaluate(_config(args))
+            training.evaluate(cfg, args.force, trainer_class)
         else:
-            training.train(_config(args), args.resume)
+            training.train(cfg, args.resume, args.force, trainer_class)

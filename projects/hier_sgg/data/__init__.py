@@ -4,7 +4,7 @@ from .catalog import load_dataset, register_dataset, register_standard_datasets
 from .loaders import build_test_loader, build_train_loader
 from .mapper import SceneGraphMapper
 from .relations import Relations, to_candidates
-from .splits import Splits, configure_from_data, hierarchy_of, load_splits, vocabulary_of
+from .splits import Splits, configure_from_data, hierarchy_of, hold_out, load_splits, vocabulary_of
 
 __all__ = [
     "Relations",
@@ -14,6 +14,7 @@ __all__ = [
     "build_train_loader",
     "configure_from_data",
     "hierarchy_of",
+    "hold_out",
     "load_dataset",
     "load_splits",
     "register_dataset",

@@ -2,7 +2,8 @@
 
 A catalog record is Detectron2's standard dict, with "relations": a list of [subject position,
 object position, predicate index]. The metadata has `thing_classes` and `predicate_classes`.
-Our own records also carry the names, so that a model with another class order reads them rightly.
+Our own records also carry the names, so that a model with another class order reads them rightly,
+and under "vocabulary" all the names that their own data set could have used.
 """
 
 import os
@@ -11,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
@@ -21,8 +23,11 @@ from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 
-class Records(Sequence[dict[str, Any]]):
-    """A data set as catalog records, each made when it is asked for."""
+class Records(Sequence[dict[str, Any]], torch.utils.data.Dataset):
+    """A data set as catalog records, each made when it is asked for.
+
+    Detectron2's loaders read a torch data set in place, where they would copy a list.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
@@ -32,23 +37,68 @@ class Records(Sequence[dict[str, Any]]):
 
     def __getitem__(self, index: Any) -> Any:
         index = range(len(self))[index]
-        if isinstance(index, range):
-            return [self[i] for i in index]
+        return [self[i] for i in index] if isinstance(index, range) else self._record(index)
+
+    def _record(self, index: int) -> dict[str, Any]:
         graph = self.dataset[index]
         objects = zip(graph.boxes.tolist(), graph.labels.tolist(), graph.label_names, strict=True)
+        annotations = [
+            {"bbox": box, "bbox_mode": BoxMode.XYXY_ABS, "category_id": label, "name": name}
+            for box, label, name in objects
+        ]
+        for item, mask in zip(annotations, graph.object_columns.get("mask", ()), strict=False):
+            if mask is not None:
+                item["segmentation"] = mask
         size = {"width": graph.width, "height": graph.height} if graph.width else {}
         return {
             "file_name": str(self.dataset.image_path(index)),
             "image_id": index,
             "index": index,
             **size,
-            "annotations": [
-                {"bbox": box, "bbox_mode": BoxMode.XYXY_ABS, "category_id": label, "name": name}
-                for box, label, name in objects
-            ],
+            "annotations": annotations,
             "relations": np.column_stack([graph.pairs, graph.predicates]).tolist(),
             "predicate_names": graph.predicate_names,
+            "vocabulary": graph.vocabulary,
         }
+
+
+class Selection(Records):
+    """Some of the records of registered sets, with all their keys, numbered by one vocabulary.
+
+    Args:
+        dataset: the selected images, in that vocabulary.
+        sources: each set's records, and its own vocabulary.
+        places: (len(dataset), 2) each image's source, and its row there.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        sources: Sequence[tuple[Sequence[dict[str, Any]], Vocabulary]],
+        places: np.ndarray,
+    ) -> None:
+        super().__init__(dataset)
+        self._sources, self._places = sources, places
+
+    def _record(self, index: int) -> dict[str, Any]:
+        source, row = self._places[index].tolist()
+        records, own = self._sources[source]
+        record = {"vocabulary": own, **records[row], "index": index}
+        if own != (joint := self.dataset.vocabulary):
+            to_class = partial(_renumbered, own.objects, joint.object_index)
+            to_predicate = partial(_renumbered, own.predicates, joint.predicate_index)
+            record["annotations"] = [
+                item | {"category_id": to_class(item["category_id"])}
+                for item in record.get("annotations", [])
+            ]
+            record["relations"] = [
+                [*ends, to_predicate(predicate)] for *ends, predicate in record.get("relations", [])
+            ]
+        return record
+
+
+def _renumbered(names: Sequence[str], new_index: dict[str, int], index: int) -> int:
+    return index if index < 0 else new_index[names[index]]
 
 
 def record_to_graph(record: dict[str, Any], vocabulary: Vocabulary) -> SceneGraph:
@@ -62,11 +112,12 @@ def record_to_graph(record: dict[str, Any], vocabulary: Vocabulary) -> SceneGrap
     rows = np.array(record.get("relations", []), np.int64).reshape(-1, 3)
     if "predicate_names" in record:
         names = [item["name"] for item in objects], record["predicate_names"]
-        vocabulary = Vocabulary(*(tuple(dict.fromkeys(kind)) for kind in names))
-        labels = [vocabulary.object_index[name] for name in names[0]]
+        classes = tuple(filter(None, dict.fromkeys(names[0])))  # An object may have no name.
+        vocabulary = Vocabulary(classes, tuple(dict.fromkeys(names[1])))
+        labels = [vocabulary.object_index.get(name, -1) for name in names[0]]
         rows[:, 2] = [vocabulary.predicate_index[name] for name in names[1]]
     checks: list[tuple[str, Any, int]] = [
-        ("category_id", labels, len(vocabulary.objects)),
+        ("category_id", () if "predicate_names" in record else labels, len(vocabulary.objects)),
         ("relation end", rows[:, :2].ravel(), len(objects)),
         ("predicate index", rows[:, 2], len(vocabulary.predicates)),
     ]
@@ -101,8 +152,23 @@ def register_standard_datasets() -> None:
             register_dataset(name, name)
 
 
+def register_selection(name: str, records: Selection, like: str) -> None:
+    """Give `name`, which may be taken, to the records, with the metadata of the set `like`."""
+    DatasetCatalog[name] = lambda: records
+    names = records.dataset.vocabulary
+    classes = {"thing_classes": list(names.objects), "predicate_classes": list(names.predicates)}
+    metadata = MetadataCatalog.get(like).as_dict() | classes | {"name": name}
+    metadata.pop("json_file", None)  # It has other images too.
+    vars(MetadataCatalog.get(name)).update(metadata)
+
+
 def load_dataset(name: str) -> Dataset:
     """Open a registered name, or a path, which is then registered as its own name."""
+    return load_records(name)[1]
+
+
+def load_records(name: str) -> tuple[Sequence[dict[str, Any]], Dataset]:
+    """As `load_dataset`, with the catalog's own record for each image."""
     if name not in DatasetCatalog:
         try:
             open_dataset(name)  # So that a mistyped name is refused before it is registered.
@@ -114,10 +180,11 @@ def load_dataset(name: str) -> Dataset:
         register_dataset(name, name)
     records = DatasetCatalog.get(name)
     if isinstance(records, Records):
-        return records.dataset
+        return records, records.dataset
     metadata = MetadataCatalog.get(name)
     objects, predicates = metadata.get("thing_classes"), metadata.get("predicate_classes")
     if objects is None or predicates is None:
         raise InputError(f"the metadata of {name} needs thing_classes and predicate_classes")
     vocabulary = Vocabulary(objects, predicates)
-    return Dataset.from_graphs((record_to_graph(x, vocabulary) for x in records), vocabulary)
+    graphs = (record_to_graph(record, vocabulary) for record in records)
+    return records, Dataset.from_graphs(graphs, vocabulary)

@@ -3,26 +3,29 @@
 import io
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 import torch
 from detectron2.config import CfgNode
-from detectron2.data import MapDataset
+from detectron2.data import DatasetCatalog, MapDataset
 from detectron2.data.samplers import InferenceSampler, TrainingSampler
 from detectron2.utils import comm
+from detectron2.utils.events import get_event_storage
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import ConcatDataset, DataLoader
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.errors import InputError
 
-from .catalog import Records
+from .catalog import Records, load_dataset
 from .layouts import load_layouts
 from .mapper import SceneGraphMapper
+from .splits import held_out_config
 
+Mapper = Callable[[dict[str, Any]], dict[str, Any] | None]
 _MAX_UNREADABLE_IN_A_ROW = 20
 
 
@@ -34,8 +37,8 @@ class _Samples:
     exception would arrive as a traceback.
     """
 
-    def __init__(self, dataset: Dataset, mapper: SceneGraphMapper, seed: int) -> None:
-        self.records, self.mapper, self.seed = Records(dataset), mapper, seed
+    def __init__(self, records: Records | ConcatDataset, mapper: Mapper, seed: int) -> None:
+        self.records, self.mapper, self.seed = records, mapper, seed
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Any] | InputError:
         position, index = key
@@ -68,20 +71,25 @@ def _workers(cfg: CfgNode) -> int:
 
 
 def build_train_loader(
-    cfg: CfgNode, dataset: Dataset, start_iter: int = 0
+    cfg: CfgNode, mapper: Mapper | None = None, start_iter: int | None = None
 ) -> Iterator[list[dict[str, Any]]]:
     """This rank's batches from `start_iter` on, as an unbroken run would have had them.
 
     In each, any images of DATASETS.LAYOUTS follow the photos, and have no "image".
+
+    Args:
+        mapper: for the photos, in place of a `SceneGraphMapper`.
+        start_iter: by default, that of the trainer which draws the first batch.
     """
-    if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
-        dataset = dataset.subset(dataset.counts()[:, 0] > 0)
-    photos = _Samples(dataset, SceneGraphMapper(cfg, True), cfg.SEED)
+    cfg = held_out_config(cfg)
+    start_iter = _current_iteration() if start_iter is None else start_iter
+    records = ConcatDataset(map(DatasetCatalog.get, cfg.DATASETS.TRAIN))  # type: ignore[var-annotated]
+    photos = _Samples(records, mapper or SceneGraphMapper(cfg, True), cfg.SEED)
     streams = [_batches(cfg, photos, "IMS_PER_BATCH", start_iter)]
     if cfg.DATASETS.LAYOUTS:
-        mapper = SceneGraphMapper(cfg, True, pixels=False)
-        graphs = load_layouts(cfg.DATASETS.LAYOUTS, mapper.vocabulary, cfg.DATASETS.ALIKE)
-        layouts = _Samples(graphs, mapper, cfg.SEED)
+        blind = SceneGraphMapper(cfg, True, pixels=False)
+        graphs = load_layouts(cfg.DATASETS.LAYOUTS, blind.vocabulary, cfg.DATASETS.ALIKE)
+        layouts = _Samples(Records(graphs), blind, cfg.SEED)
         streams.append(_batches(cfg, layouts, "LAYOUTS_PER_BATCH", start_iter))
     for parts in zip(*streams, strict=True):
         batch = list(chain(*parts))
@@ -89,6 +97,13 @@ def build_train_loader(
             if isinstance(inputs, InputError):
                 raise inputs
         yield batch
+
+
+def _current_iteration() -> int:
+    try:
+        return get_event_storage().iter
+    except AssertionError:  # No trainer is running.
+        return 0
 
 
 def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> Iterator[list[Any]]:
@@ -106,11 +121,14 @@ def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> Iter
     return (pickle.loads(batch.numpy().data) for batch in loader)
 
 
-def build_test_loader(cfg: CfgNode, dataset: Dataset) -> DataLoader:
-    """This rank's share of the images, one at a time."""
+def build_test_loader(
+    cfg: CfgNode, dataset: Dataset | str, mapper: Mapper | None = None
+) -> DataLoader:
+    """This rank's share of the images of a data set, or of its name or path, one at a time."""
+    records = Records(load_dataset(dataset) if isinstance(dataset, str) else dataset)
     return DataLoader(
-        MapDataset(Records(dataset), SceneGraphMapper(cfg, False)),
-        sampler=InferenceSampler(len(dataset)),
+        MapDataset(records, mapper or SceneGraphMapper(cfg, False)),
+        sampler=InferenceSampler(len(records)),
         num_workers=_workers(cfg),
         collate_fn=list,
     )

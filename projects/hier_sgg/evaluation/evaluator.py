@@ -69,9 +69,9 @@ class SceneGraphEvaluator(DatasetEvaluator):
             given = Vocabulary(self._dataset.vocabulary.objects, ())
             self._saved_vocabulary = self._vocabulary.union(given)
         self._task, self._protocols, self._hierarchy = task, tuple(protocols), hierarchy
-        self._folder = None if output_dir is None else Path(output_dir)
+        self.output_dir = None if output_dir is None else Path(output_dir)
         self._distributed = distributed
-        if self._folder is not None and hierarchy is not None:
+        if self.output_dir is not None and hierarchy is not None:
             # Parents' scores are sums over the model's columns.
             self._hierarchy = Hierarchy(hierarchy.groups, self._vocabulary.predicates)
         self.reset()
@@ -84,7 +84,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
             box_ap=self._task == "sgdet",
             trained_on=self._trained_on,
         )
-        self._spool = None if self._folder is None else Spool(self._folder)
+        self._spool = None if self.output_dir is None else Spool(self.output_dir)
         self._caveats: dict[str, str] = {}
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
@@ -117,8 +117,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
             self._scorer.tally.merge(tally, self._truth)
         tally = self._scorer.tally
         no_photos = tally.seen.any() and tally.unreadable[tally.seen].all()
-        if tallies and self._folder is not None and not no_photos:
-            with JsonlWriter(self._folder / PREDICTIONS_FILE, self._saved_vocabulary) as writer:
+        if tallies and self.output_dir is not None and not no_photos:
+            with JsonlWriter(self.output_dir / PREDICTIONS_FILE, self._saved_vocabulary) as writer:
                 for line in lines:
                     writer.write_line(line)
         for _ in lines:  # Every process must hand over its lines, written or not.
@@ -136,9 +136,9 @@ class SceneGraphEvaluator(DatasetEvaluator):
         for warning in (*self._caveats.values(), *self._scorer.warnings()):
             logger.warning(warning)
         boxes = {"bbox": self._scorer.box_ap()} if self._task == "sgdet" else {}
-        if self._folder is not None:
+        if self.output_dir is not None:
             summaries = {name: result.summary() for name, result in results.items()} | boxes
-            with atomic_write(self._folder / RESULTS_FILE) as temporary:
+            with atomic_write(self.output_dir / RESULTS_FILE) as temporary:
                 temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summaries)) + b"\n")
         return {
             name: {key: value for key, value in result.figures().items() if not math.isnan(value)}

@@ -26,6 +26,9 @@ class Vocabulary:
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise InputError(f"{repeated[0]!r} is listed more than once in {kind}")
 
+    def __deepcopy__(self, _: object) -> "Vocabulary":
+        return self  # It never changes, and Detectron2's mappers copy every record that has it.
+
     @cached_property
     def object_index(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.objects)}

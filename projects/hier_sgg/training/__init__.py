@@ -1,5 +1,7 @@
 """Training a model, and scoring it on the test sets."""
 
+import hier_sgg.config  # noqa: F401  First, as it says what to install if Detectron2 is missing.
+
 from .run import evaluate, train
 from .trainer import Trainer
 

@@ -16,7 +16,7 @@ from hier_sgg.files import atomic_write
 logger = logging.getLogger(__name__)
 
 BEST_MODEL = "model_best.safetensors"
-POINTER, NUMBERED = "last_checkpoint", "model_[0-9]*.pth"
+POINTER, NUMBERED = "last_checkpoint", f"model_{'[0-9]' * 7}.pth"
 KEPT = 2  # Of the numbered checkpoints.
 
 

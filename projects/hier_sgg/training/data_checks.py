@@ -1,16 +1,32 @@
 """Data that a model cannot be scored on, found before any time is spent on it."""
 
 import logging
+import os
 
 import numpy as np
 from detectron2.config import CfgNode
 
 from hier_sgg.annotations import Dataset
+from hier_sgg.config import reads_pixels
 from hier_sgg.data import load_dataset, vocabulary_of
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.modeling.relation_head import MAX_OBJECTS
 
 logger = logging.getLogger(__name__)
+
+
+def check_photos(cfg: CfgNode, *keys: str) -> None:
+    """Refuse a set, under these keys of DATASETS, that lacks most of the photos to be read."""
+    for key in keys if reads_pixels(cfg) else ():
+        for name in dict.fromkeys(cfg.DATASETS[key]):
+            paths = map((dataset := load_dataset(name)).image_path, range(len(dataset)))
+            missing = [path for path in paths if not os.path.isfile(path)]
+            if 2 * len(missing) > len(dataset):
+                advice = ". Annotations alone go in DATASETS.LAYOUTS" if key == "TRAIN" else ""
+                raise InputError(
+                    f"DATASETS.{key}: {len(missing):,} of the {len(dataset):,} photos of {name} "
+                    f"are missing, such as {missing[0]}{advice}"
+                )
 
 
 def check_object_counts(cfg: CfgNode, val: Dataset | None = None) -> None:

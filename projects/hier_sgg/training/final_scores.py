@@ -1,52 +1,51 @@
-"""Scoring a finished model on DATASETS.TEST, with pictures and a summary."""
+"""What a run shows of a test set: a table of figures, and pictures."""
 
 import re
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from detectron2.config import CfgNode
-from detectron2.evaluation import inference_on_dataset
-from detectron2.utils import comm
+from detectron2.evaluation import DatasetEvaluator
+from detectron2.evaluation.testing import flatten_results_dict
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from torch import nn
 
 from hier_sgg.annotations import Dataset, UnreadableImage, read_image
-from hier_sgg.data import build_test_loader, hierarchy_of, load_dataset
+from hier_sgg.data import hierarchy_of, load_dataset
+from hier_sgg.evaluation import SceneGraphEvaluator
+from hier_sgg.metrics import PROTOCOLS
 from hier_sgg.metrics.runs import PREDICTIONS_FILE, RESULTS_FILE
 from hier_sgg.structures import read_jsonl
 from hier_sgg.visualization import save_picture
 from hier_sgg.visualization.picture import PICTURES
 
 from .hooks import Results
-from .trainer import Trainer
+from .output_folder import INFERENCE
 
 _HEADLINES = ("R", "mR", "PredDet", "PhrDet", "SGGen")
 
 
-def score_test_sets(
-    cfg: CfgNode,
-    model: nn.Module,
-    train: Dataset | None = None,
-    infer: Callable[..., Results] = inference_on_dataset,
-) -> dict[str, Results]:
-    """The figures of each test set. `train` adds zero-shot recall; `infer` runs one set."""
-    results = {}
-    for number, name in enumerate(cfg.DATASETS.TEST, 1):
-        dataset, folder = load_dataset(name), Path(cfg.OUTPUT_DIR, "inference")
-        if len(cfg.DATASETS.TEST) > 1:
-            folder /= re.sub(r"[^-.\w]", "_", f"{number}_{Path(name).name}")
-        evaluator = Trainer.build_evaluator(cfg, dataset, train=train, output_dir=folder)
-        results[name] = infer(model, build_test_loader(cfg, dataset), evaluator)
-        if comm.is_main_process():
-            _print_figures(f"{cfg.MODEL.ROI_RELATION_HEAD.TASK} on {name}", results[name])
+def results_folder(cfg: CfgNode, name: str) -> Path:
+    """Where the results of one of DATASETS.TEST go."""
+    folder, names = Path(cfg.OUTPUT_DIR, INFERENCE), cfg.DATASETS.TEST
+    if len(names) == 1:
+        return folder
+    return folder / re.sub(r"[^-.\w]", "_", f"{names.index(name) + 1}_{Path(name).name}")
+
+
+def show_results(cfg: CfgNode, name: str, results: Results, evaluator: DatasetEvaluator) -> None:
+    _print_figures(f"{cfg.MODEL.ROI_RELATION_HEAD.TASK} on {name}", results)
+    for part in getattr(evaluator, "_evaluators", [evaluator]):  # Of a `DatasetEvaluators`.
+        if not isinstance(part, SceneGraphEvaluator):
+            continue
+        for sentence in part.caveats().values():
+            print(sentence)
+        if (folder := part.output_dir) is not None:
             print(f"Every figure: {folder / RESULTS_FILE}")
             if cfg.TEST.NUM_PICTURES > 0:
-                _draw(cfg, dataset, folder)
+                _draw(cfg, load_dataset(name), folder)
                 print(f"Pictures:     {folder / PICTURES}")
-    return results
 
 
 def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
@@ -66,12 +65,16 @@ def _print_figures(title: str, results: Results) -> None:
     table, cuts = Table("rules", "percent", box=box.SIMPLE_HEAD), (20, 50, 100)
     for cut in cuts:
         table.add_column(f"@{cut}", justify="right")
-    for protocol, figures in results.items():
+    for protocol in filter(PROTOCOLS.__contains__, results):
         for metric in _HEADLINES:
-            values = [figures.get(f"{metric}@{cut}") for cut in cuts]
+            values = [results[protocol].get(f"{metric}@{cut}") for cut in cuts]
             if any(value is not None for value in values):
                 table.add_row(protocol, metric, *("" if x is None else f"{x:.2f}" for x in values))
     print(f"\n{title}")
-    Console().print(table)
+    if table.rows:
+        Console().print(table)
     if boxes := results.get("bbox"):
         print(f"Box AP {boxes['AP']:.2f}, AP50 {boxes['AP50']:.2f}")
+    others = {key: value for key, value in results.items() if key not in (*PROTOCOLS, "bbox")}
+    for key, value in flatten_results_dict(others).items():  # From an evaluator of the user's.
+        print(f"{key}: {value}")

@@ -1,4 +1,4 @@
-"""Validation during training, and the best weights."""
+"""The hooks that differ from Detectron2's: validation with the best weights, and writers."""
 
 import logging
 from collections.abc import Callable
@@ -6,9 +6,13 @@ from pathlib import Path
 
 from detectron2.engine import hooks
 from detectron2.evaluation.testing import flatten_results_dict
+from detectron2.utils.events import EventWriter
 
 from hier_sgg.checkpoint.model_file import read_model_info, save_model
 from hier_sgg.errors import InputError, did_you_mean
+from hier_sgg.files import record_growing
+
+from .output_folder import WRITER_FILES, files_in
 
 logger = logging.getLogger(__name__)
 
@@ -51,3 +55,15 @@ class ValidationHook(hooks.EvalHook):
         note = ", the best so far" if is_best else ""
         logger.info(f"Validation after {iteration} iterations: {self.metric} {score:.2f}{note}")
         return results
+
+
+class LateWriter(hooks.PeriodicWriter):
+    """Builds its writers when training starts, as they open their files at once."""
+
+    def __init__(self, build_writers: Callable[[], list[EventWriter]]) -> None:
+        super().__init__([])
+        self._build_writers = build_writers
+
+    def before_train(self) -> None:
+        self._writers = self._build_writers()
+        record_growing(*files_in(Path(self.trainer.cfg.OUTPUT_DIR), WRITER_FILES))

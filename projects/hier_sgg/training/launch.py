@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
 import warnings
@@ -12,6 +13,7 @@ from typing import TypeVar
 
 import torch
 import torch.distributed as dist
+from detectron2.engine.launch import DEFAULT_TIMEOUT
 from detectron2.utils import comm
 
 from hier_sgg.errors import InputError
@@ -72,10 +74,29 @@ def launch(
         cluster = _Cluster(url, per_machine, machines, machine_rank, on_gpu)
         if local_rank is not None or per_machine == 1:
             return _join(local_rank or 0, cluster, work)
-        try:
-            torch.multiprocessing.spawn(_join, (cluster, work), per_machine)
-        except torch.multiprocessing.ProcessExitedException as error:  # The rest are stopped.
-            sys.exit(f"error: {error}")
+        _spawn(cluster, work)
+
+
+def _spawn(cluster: _Cluster, work: Callable[[], None]) -> None:
+    """Ctrl-C reaches every process. This one alone answers it, and stops the others."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # They inherit this, for their imports.
+    try:
+        group = torch.multiprocessing.spawn(_spawned, (cluster, work), cluster.per_machine, False)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    try:
+        while not group.join():
+            pass
+    except torch.multiprocessing.ProcessExitedException as error:
+        sys.exit(f"error: {error}")
+    finally:
+        for process in group.processes:
+            process.kill()
+
+
+def _spawned(local_rank: int, cluster: _Cluster, work: Callable[[], None]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # torch also sends it if the parent is killed.
+    _join(local_rank, cluster, work)
 
 
 def _join(local_rank: int, cluster: _Cluster, work: Callable[[], None]) -> None:
@@ -88,11 +109,13 @@ def _join(local_rank: int, cluster: _Cluster, work: Callable[[], None]) -> None:
         torch.set_num_threads(max(torch.get_num_threads() // cluster.per_machine, 1))
     try:
         backend = "nccl" if cluster.on_gpu else "gloo"
-        dist.init_process_group(backend, cluster.url, world_size=size, rank=rank)
+        dist.init_process_group(backend, cluster.url, DEFAULT_TIMEOUT, size, rank)
     except (RuntimeError, ValueError) as error:
         sys.exit(f"error: process {rank} cannot meet the others at {cluster.url}: {error}")
     try:
-        comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups(cluster.per_machine)
+        comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups(
+            cluster.per_machine, timeout=DEFAULT_TIMEOUT
+        )
         if rank == 0 and not cluster.on_gpu:
             logger.warning(f"Running {size} processes on the CPU")
         work()

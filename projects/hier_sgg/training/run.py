@@ -1,144 +1,131 @@
-"""A whole run, as `tools/train_net.py` makes it."""
+"""A run as the `train` command makes it: with a lock on its folder, a log and the rule on files."""
 
-import logging
-from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from detectron2.config import CfgNode
 from detectron2.engine.hooks import CallbackHook
 from detectron2.utils import comm
 
-from hier_sgg.annotations import Dataset
-from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_model
+from hier_sgg.checkpoint.model_file import FINAL_MODEL, locate, read_model_info
 from hier_sgg.checkpoint.weights import Weights
-from hier_sgg.data import configure_from_data, load_splits
-from hier_sgg.data.splits import set_model_data
+from hier_sgg.data import configure_from_data, hold_out
+from hier_sgg.data.splits import set_model_data, with_given_names
 from hier_sgg.errors import InputError
-from hier_sgg.files import atomic_write
-from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.files import FolderLock, set_aside, writing_as
 
-from .calibration import calibrate
-from .checkpointer import BEST_MODEL
 from .config_checks import check_same_model, check_test_sets
-from .data_checks import check_object_counts, check_vocabulary
-from .final_scores import score_test_sets
-from .hooks import Results
-from .launch import copy_from_main_process, from_main_process
-from .output_folder import (
-    CONFIG,
-    RESULT_FILES,
-    RUN_FILES,
-    TEST_FILES,
-    Claim,
-    log_to,
-    rewind_metrics,
-    saved_settings,
-    set_aside,
-)
+from .data_checks import check_object_counts, check_photos, check_vocabulary
+from .launch import from_main_process
+from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
 from .trainer import Trainer
-
-logger = logging.getLogger(__name__)
 
 
 def train(
-    cfg: CfgNode,
-    resume: bool = False,
-    score: Callable[[CfgNode, SceneGraphRCNN, Dataset], dict[str, Results]] = score_test_sets,
-) -> dict[str, Results]:
-    """Train, choose and calibrate on VAL, write the model, and return each test set's figures.
+    cfg: CfgNode, resume: bool = False, force: bool = False, trainer_class: type[Trainer] = Trainer
+) -> dict[str, Any]:
+    """Train, write the model, and return the figures of each test set under its name.
 
     Args:
-        score: gives those figures, from the completed config, the model and its training set.
+        force: also set aside files in the way that no run wrote.
     """
     torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
-    trainer = Trainer(_as_started(cfg) if resume else cfg)
-    cfg, model, folder = trainer.cfg, trainer.network, Path(cfg.OUTPUT_DIR)
-    is_main, validation = comm.is_main_process(), None
+    trainer = trainer_class(_as_started(cfg) if resume else cfg)
+    folder, is_main = Path(cfg.OUTPUT_DIR), comm.is_main_process()
     with ExitStack() as stack:
         if is_main:
-            claim = stack.enter_context(Claim(folder))
-            trainer.register_hooks([CallbackHook(after_step=lambda _: claim.check())])
+            lock = stack.enter_context(FolderLock(folder, "OUTPUT_DIR"))
+            # Without the folder, TensorBoard's writer fails too, and says less.
+            stack.callback(_check_in_place, lock)
+            trainer.register_hooks([CallbackHook(after_step=lambda _: _check_in_place(lock))])
+            trainer._hooks.insert(0, trainer._hooks.pop())  # Before any hook that writes.
+        stack.enter_context(writing_as("train", force=force))
         trainer.resume_or_load(resume)
-        comm.synchronize()  # Every rank has read what it needs from the folder.
         if is_main:
-            _prepare(folder, cfg, trainer.start_iter)
+            adopt_run(folder, resume)
+        trainer.take_folder(also=[CONFIG] if trainer.start_iter else [LOG, CONFIG])
+        if is_main:
             stack.enter_context(log_to(folder))
-        logger.info(f"Training on {trainer.splits.train}, validating on {trainer.splits.val}")
-        try:
-            trainer.train()
-        finally:  # Without the folder, TensorBoard's writer fails too, and says less.
-            if is_main:
-                claim.check()
-        if is_main and trainer.validates and (best := folder / BEST_MODEL).exists():
-            validation = read_model_info(best).validation
-            Weights.read(str(best)).load_into(model, complete=True)
-            logger.info(f"Keeping the weights that validated best: {validation}")
-        copy_from_main_process(model)
-        calibration = calibrate(cfg, model, trainer.splits.val)
-        if is_main:
-            save_model(folder / FINAL_MODEL, model, cfg, calibration, validation)
-        results = score(cfg, model, trainer.splits.train)
+        results = trainer.train()
     if is_main:
         print(f"Model:        {folder / FINAL_MODEL}")
-    return results
+    return _by_name(cfg, results)
+
+
+def evaluate(
+    cfg: CfgNode, force: bool = False, trainer_class: type[Trainer] = Trainer
+) -> dict[str, Any]:
+    """Score the model in OUTPUT_DIR, or a MODEL.WEIGHTS other than those that it started from."""
+    if not cfg.DATASETS.TEST:
+        raise InputError("DATASETS.TEST is empty")
+    weights, folder = Weights.read(_weights_to_score(cfg)), Path(cfg.OUTPUT_DIR)
+    cfg = _for_scoring(cfg, weights)
+    model = trainer_class.build_model(cfg)
+    weights.load_into(model, complete=True)
+    with ExitStack() as stack:
+        stack.enter_context(writing_as("train", force=force))
+        if comm.is_main_process():
+            stack.enter_context(FolderLock(folder, "OUTPUT_DIR"))
+            adopt_run(folder)
+            set_aside(folder, files_in(folder, TEST_FILES))
+        comm.synchronize()
+        results = trainer_class.test(cfg, model)
+    if comm.is_main_process():
+        print(f"Model:        {weights.path}")
+    return _by_name(cfg, results)
+
+
+def _by_name(cfg: CfgNode, results: dict[str, Any]) -> dict[str, Any]:
+    return {cfg.DATASETS.TEST[0]: results} if len(cfg.DATASETS.TEST) == 1 else results
+
+
+def _check_in_place(lock: FolderLock) -> None:
+    """A run that went on without its folder would forget its best weights."""
+    if not lock.is_in_place():
+        raise InputError(f"{lock.folder} was moved or deleted; --resume where it is now")
 
 
 def _as_started(cfg: CfgNode) -> CfgNode:
-    """`cfg` with the seed that the run drew, and the place that it set its first weights aside."""
-    cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
+    """A copy with the run's drawn seed, its order of colours, and its first weights' new place."""
+    cfg, folder = with_given_names(cfg), Path(cfg.OUTPUT_DIR)
     if saved := from_main_process(lambda: saved_settings(folder)):
-        if cfg.SEED < 0:
-            cfg.update(SEED=saved["SEED"])
-        given, used = Path(cfg.MODEL.WEIGHTS), Path(saved["WEIGHTS"])
-        if given.parent.resolve() == folder.resolve() and used.match(f"previous/*/{given.name}"):
-            cfg.MODEL.update(WEIGHTS=str(folder.joinpath(*used.parts[-3:])))
+        cfg.SEED = saved["SEED"] if cfg.SEED < 0 else cfg.SEED
+        cfg.INPUT.FORMAT = saved["INPUT.FORMAT"]
+        given, used = Path(locate(cfg.MODEL.WEIGHTS)), Path(saved["MODEL.WEIGHTS"])
+        was_in_folder = cfg.MODEL.WEIGHTS and given.parent.resolve() == folder.resolve()
+        if was_in_folder and used.match(f"previous/*/{given.name}"):
+            cfg.MODEL.WEIGHTS = str(folder.joinpath(*used.parts[-3:]))
     return cfg
 
 
-def _prepare(folder: Path, cfg: CfgNode, start_iter: int) -> None:
-    moved = set_aside(folder, RESULT_FILES if start_iter else RUN_FILES)
-    weights = Path(cfg.MODEL.WEIGHTS)
-    if not start_iter and (place := moved.get(weights.parent.resolve() / weights.name)):
-        cfg.MODEL.update(WEIGHTS=str(place))
-    with atomic_write(folder / CONFIG) as temporary:
-        temporary.write_text(cfg.dump())
-    rewind_metrics(folder, start_iter)
+def _weights_to_score(cfg: CfgNode) -> str:
+    given, own = cfg.MODEL.WEIGHTS, Path(cfg.OUTPUT_DIR, FINAL_MODEL)
+    if own.exists() and given in (saved_settings(own.parent).get("MODEL.WEIGHTS"), ""):
+        return str(own)
+    if not given:
+        raise InputError(f"there is no {own}; name a model with MODEL.WEIGHTS")
+    return given
 
 
-def evaluate(cfg: CfgNode) -> dict[str, Results]:
-    """Score MODEL.WEIGHTS, or else the model in OUTPUT_DIR, and return each test set's figures."""
-    cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
-    cfg.defrost()
-    if not cfg.DATASETS.TEST:
-        raise InputError("DATASETS.TEST is empty")
-    if not cfg.MODEL.WEIGHTS and not (folder / FINAL_MODEL).exists():
-        raise InputError(f"there is no {folder / FINAL_MODEL}; name a model with MODEL.WEIGHTS")
-    cfg.MODEL.WEIGHTS = cfg.MODEL.WEIGHTS or str(folder / FINAL_MODEL)
-    weights = Weights.read(cfg.MODEL.WEIGHTS)
+def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
+    """A frozen copy, checked, with the classes of `weights`."""
+    cfg = with_given_names(cfg)
+    cfg.MODEL.WEIGHTS = weights.path
     if weights.data is None:
         configure_from_data(cfg)
     else:
         set_model_data(cfg, weights.data)
+        with suppress(InputError):  # The evaluator says what it cannot do without TRAIN.
+            hold_out(cfg)
     if weights.path.endswith(".safetensors"):
-        check_same_model(cfg, read_model_info(weights.path).cfg)
+        trained = read_model_info(weights.path).cfg
+        cfg.INPUT.FORMAT = trained.INPUT.FORMAT
+        check_same_model(cfg, trained)
     check_vocabulary(cfg)
     check_test_sets(cfg)
+    check_photos(cfg, "TEST")
     check_object_counts(cfg)
-    model = Trainer.build_model(cfg)
-    weights.load_into(model, complete=True)
-    try:
-        seen = load_splits(cfg).train
-    except InputError as error:
-        seen = None
-        logger.info(f"Zero-shot recall is left out, as it needs the training set: {error}")
-    with ExitStack() as stack:
-        if comm.is_main_process():
-            stack.enter_context(Claim(folder))
-            set_aside(folder, TEST_FILES)
-        comm.synchronize()
-        results = score_test_sets(cfg, model, seen)
-    if comm.is_main_process():
-        print(f"Model:        {weights.path}")
-    return results
+    cfg.freeze()
+    return cfg

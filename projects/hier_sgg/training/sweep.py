@@ -1,13 +1,13 @@
 """Training a set of configs over seeds, and taking that up again where it stopped."""
 
+import json
 import logging
 import sys
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -16,42 +16,48 @@ from filelock import FileLock, Timeout
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.config import load_config
-from hier_sgg.data import (
-    Relations,
-    build_test_loader,
-    load_dataset,
-    load_splits,
-    to_candidates,
-    vocabulary_of,
-)
+from hier_sgg.data import Relations, load_dataset, load_splits, to_candidates, vocabulary_of
+from hier_sgg.data.splits import held_out_config, validation_name
 from hier_sgg.errors import InputError
-from hier_sgg.files import atomic_write
+from hier_sgg.files import FolderLock, adopt, atomic_write, set_aside, writing_as
 from hier_sgg.metrics import GroundTruth
 from hier_sgg.metrics.curves import adjustment_curve
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .final_scores import score_test_sets
+from .final_scores import show_results
+from .fingerprint import changes, run_fingerprint
 from .hooks import Results
-from .output_folder import RUN_FILES, Claim, set_aside
+from .output_folder import RUN_FILES, adopt_run, files_in, saved_settings
 from .run import train
+from .trainer import Trainer
 
 logger = logging.getLogger(__name__)
+
+_INPUTS, _CURVE = "sweep.yaml", "curve.npz"  # What a run was asked and read, and what it gave.
 
 
 @dataclass(frozen=True)
 class Row:
-    """One config's results: its trained parameters, and (seeds, ...) `metrics.curves` curves."""
+    """One config's results: its trained parameters, and (seeds, ...) `metrics.curves` curves.
+
+    `caveats` are the sentences that belong beside its figures.
+    """
 
     name: str
     parameters: int
     curves: np.ndarray
+    caveats: tuple[str, ...] = ()
 
 
 def sweep(
-    configs: Sequence[str], seeds: int, folder: Path, settings: Sequence[str] = ()
+    configs: Sequence[str],
+    seeds: int,
+    folder: Path,
+    settings: Sequence[str] = (),
+    force: bool = False,
 ) -> list[Row]:
-    """Run each config into `folder/NAME/seedN`, unless that is done with the same settings.
+    """Run each config into `folder/NAME/seedN`, unless that is done with the same inputs.
 
     Runs are scored on DATASETS.TEST or, if that is empty, on the validation data. Several
     processes that are given the same sweep share its runs.
@@ -71,12 +77,14 @@ def sweep(
         for cfg in list(queue):
             Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(Path(cfg.OUTPUT_DIR, ".lock"), timeout):
-                _finish(cfg)
+                with writing_as("train", force=force):  # So that `train` can go on with a run.
+                    _finish(cfg, force)
                 queue.remove(cfg)
     rows = []
     for name, cfgs in runs.items():
-        saved = [dict(np.load(Path(cfg.OUTPUT_DIR, "curve.npz"))) for cfg in cfgs]
-        rows.append(Row(name, int(saved[0]["parameters"]), np.stack([x["curve"] for x in saved])))
+        saved = [dict(np.load(Path(cfg.OUTPUT_DIR, _CURVE))) for cfg in cfgs]
+        curves, caveats = np.stack([x["curve"] for x in saved]), saved[0]["caveats"].tolist()
+        rows.append(Row(name, int(saved[0]["parameters"]), curves, tuple(caveats)))
     return rows
 
 
@@ -88,59 +96,56 @@ def _scored_on(cfg: CfgNode) -> tuple:
     )
 
 
-def _checksum(datasets: Sequence[Dataset], hierarchy_file: str) -> int:
-    """Changes when the annotations or the hierarchy file are edited."""
-    parts = [Path(hierarchy_file).read_bytes()] if Path(hierarchy_file).is_file() else []
-    for x in datasets:
-        parts += [repr(x.vocabulary).encode(), x.triplets().tobytes(), x.triplet_boxes().tobytes()]
-    return zlib.crc32(b"".join(parts))
-
-
-def _finish(cfg: CfgNode) -> None:
-    splits = load_splits(cfg)
-    dataset = load_dataset(cfg.DATASETS.TEST[0]) if cfg.DATASETS.TEST else splits.val
-    if not len(dataset) or not cfg.MODEL.RELATION_ON:
+def _finish(cfg: CfgNode, force: bool) -> None:
+    split, folder = held_out_config(cfg), Path(cfg.OUTPUT_DIR)
+    if not (cfg.DATASETS.TEST or len(load_splits(split).val)) or not cfg.MODEL.RELATION_ON:
         raise InputError("a sweep needs RELATION_ON, and DATASETS.TEST or validation data")
-    folder, portable = Path(cfg.OUTPUT_DIR), cfg.clone()
-    portable.OUTPUT_DIR = portable.MODEL.DEVICE = ""
-    settings = (
-        f"# Data: {_checksum([*splits, dataset], cfg.MODEL.HIERARCHY.FILE)}\n{portable.dump()}"
-    )
-    asked, result = folder / "sweep.yaml", folder / "curve.npz"
-    is_same = asked.exists() and asked.read_text() == settings
-    if is_same and result.exists():
-        return
-    if not is_same:
-        with Claim(folder):
-            set_aside(folder, (*RUN_FILES, asked.name, result.name))
-        with atomic_write(asked) as temporary:
-            temporary.write_text(settings)
+    inputs, earlier = run_fingerprint(split), {}
+    with suppress(FileNotFoundError, ValueError):
+        earlier = json.loads((folder / _INPUTS).read_bytes())
+    if inputs != earlier:
+        if earlier:
+            logger.info(f"{folder} starts again, since {changes(earlier, inputs)} changed")
+        with FolderLock(folder):
+            adopt_run(folder)
+            if saved_settings(folder):
+                adopt(folder / _INPUTS, folder / _CURVE)
+            set_aside(folder, files_in(folder, (_INPUTS, _CURVE, *RUN_FILES)))
+        with atomic_write(folder / _INPUTS) as temporary:
+            temporary.write_text(json.dumps(inputs, indent=2))
+    if not (folder / _CURVE).exists():
+        logger.info(f"Running {folder}")
+        with redirect_stdout(sys.stderr):
+            train(cfg, resume=True, force=force, trainer_class=_CurveTrainer)
 
-    def score(cfg: CfgNode, model: SceneGraphRCNN, seen: Dataset) -> dict[str, Results]:
-        infer = partial(_infer_along_curve, cfg, dataset, curves)
-        if not cfg.DATASETS.TEST:
-            infer(model, build_test_loader(cfg, dataset), DatasetEvaluators([]))
-        figures = score_test_sets(cfg, model, seen, infer)
+
+class _CurveTrainer(Trainer):
+    @classmethod
+    def test(cls, cfg: CfgNode, model: Any, evaluators: Any = None) -> dict[str, Any]:
+        """Score the one test set, or else the validation data, and save the model's curve."""
+        (name,) = cfg.DATASETS.TEST or [validation_name(cfg)]
+        evaluator = cls.build_evaluator(cfg, name) if cfg.DATASETS.TEST else DatasetEvaluators([])
+        loader = cls.build_test_loader(cfg, name)
+        curve = _infer_along_curve(cfg, load_dataset(name), model, loader, evaluator)
+        results: Results = evaluator.evaluate()
+        caveats = []
+        if cfg.DATASETS.TEST:
+            show_results(cfg, name, results, evaluator)
+            caveats = list(evaluator.caveats().values())
         trained = sum(p.numel() for p in model.parameters() if p.requires_grad)
-        with atomic_write(result) as temporary:  # Last, as it marks the run as finished.
-            np.savez(temporary, curve=curves[0].astype(np.float32), parameters=trained)
-        return figures
-
-    curves: list[np.ndarray] = []
-    logger.info(f"Running {folder}")
-    with redirect_stdout(sys.stderr):
-        train(cfg, resume=True, score=score)
+        with atomic_write(Path(cfg.OUTPUT_DIR, _CURVE)) as temporary:  # It marks the run as done.
+            np.savez(temporary, curve=curve.astype(np.float32), parameters=trained, caveats=caveats)
+        return results
 
 
 def _infer_along_curve(
     cfg: CfgNode,
     dataset: Dataset,
-    curves: list[np.ndarray],
     model: SceneGraphRCNN,
     loader: Iterable[list[dict]],
     evaluator: DatasetEvaluator,
-) -> Results:
-    """`inference_on_dataset`, whose one pass also adds the model's curve to `curves`.
+) -> np.ndarray:
+    """The model's curve, from one pass that also feeds `evaluator`.
 
     The curve needs every pair's plain probabilities, so the config's adjustments are made here.
     """
@@ -165,5 +170,4 @@ def _infer_along_curve(
 
     with inference_context(model):
         counts = cfg.MODEL.DATA.PREDICATE_COUNTS
-        curves.append(adjustment_curve(GroundTruth(dataset), predictions(), counts, model.task))
-    return evaluator.evaluate()
+        return adjustment_curve(GroundTruth(dataset), predictions(), counts, model.task)

@@ -8,13 +8,12 @@ from hier_sgg.metrics.intervals import Interval
 
 from .sweep import Row
 
+HEADER = "| Config | Parameters | R@50 | mR@50 | R@50 gain | mR@50 gain at equal R@50 |"
+
 
 def table(rows: Sequence[Row]) -> str:
     """Markdown: means ± standard deviations over seeds, and paired 95% intervals over images."""
-    lines = [
-        "| Config | Parameters | R@50 | mR@50 | R@50 gain | mR@50 gain at equal R@50 |",
-        "|---|--:|--:|--:|--:|--:|",
-    ]
+    lines = [HEADER, "|---|--:|--:|--:|--:|--:|"]
     reference = rows[0].curves.mean(0)
     for row in rows:
         curve, gains = row.curves.mean(0), ["", ""]
@@ -27,6 +26,7 @@ def table(rows: Sequence[Row]) -> str:
         ]
         cells = [row.name.replace("|", r"\|"), f"{row.parameters:,}", *figures, *gains]
         lines.append(f"| {' | '.join(cells)} |")
+    lines += [f"\n{row.name}: {sentence}" for row in rows for sentence in row.caveats]
     return "\n".join(lines) + "\n"
 
 

@@ -1,8 +1,10 @@
 """Detectron2's `DefaultTrainer`, mended where it fails silently."""
 
 import logging
+import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,14 @@ from detectron2.engine import (
     create_ddp_model,
     hooks,
 )
-from detectron2.evaluation import inference_on_dataset
+from detectron2.evaluation import DatasetEvaluator, inference_on_dataset, verify_results
 from detectron2.modeling import build_model
+from detectron2.solver import LRMultiplier
 from detectron2.utils import comm
 from torch import Tensor, nn
 
-from hier_sgg.annotations import Dataset
 from hier_sgg.checkpoint.loading import check_model
+from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_model
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import (
     build_test_loader,
@@ -32,24 +35,40 @@ from hier_sgg.data import (
     configure_from_data,
     hierarchy_of,
     load_dataset,
+    load_splits,
     vocabulary_of,
+)
+from hier_sgg.data.splits import (
+    count_trained_on,
+    held_out_config,
+    validation_name,
+    with_given_names,
 )
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.modeling import SceneGraphRCNN
 
+from .calibration import calibrate
 from .checkpointer import BEST_MODEL, AtomicCheckpointer
 from .config_checks import check_test_sets, check_training
-from .data_checks import check_object_counts
-from .hooks import Results, ValidationHook
+from .data_checks import check_object_counts, check_photos
+from .final_scores import results_folder, show_results
+from .fingerprint import Fingerprint, changes, training_fingerprint
+from .hooks import LateWriter, Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
+from .output_folder import start_run
 from .solver import build_optimizer
 
 logger = logging.getLogger(__name__)
 
+Batch = list[dict[str, Any]]
+
 
 class Trainer(DefaultTrainer):
-    """Trains on DATASETS.TRAIN and validates on VAL. A resumed run equals an unbroken one.
+    """Trains on DATASETS.TRAIN, validates on VAL, saves the model and scores it on TEST.
+
+    Override the `build_…` methods as in any Detectron2 project. The config that they get has the
+    data's classes, and names in DATASETS.TRAIN and LAYOUTS only images that may be trained on.
 
     Attributes:
         network: the model, without the wrapper for several processes.
@@ -57,54 +76,62 @@ class Trainer(DefaultTrainer):
     """
 
     def __init__(self, cfg: CfgNode) -> None:
+        # `DefaultTrainer.__init__` cannot wrap a model for several CPU processes, and its
+        # checkpointer runs the code in a weights file. These are its steps, in its order.
         TrainerBase.__init__(self)
-        cfg = self.auto_scale_workers(cfg, comm.get_world_size()).clone()
-        cfg.defrost()
-        check_training(cfg)
-        if cfg.SEED < 0:
-            cfg.SEED = int(comm.shared_random_seed())
-        # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
-        cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
-        self.splits = configure_from_data(cfg)
-        check_test_sets(cfg)
-        check_object_counts(cfg, self.splits.val)
-        cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
-        cfg.freeze()
-        self.cfg, self.max_iter = cfg, cfg.SOLVER.MAX_ITER
+        self.cfg = cfg = _for_training(self.auto_scale_workers(cfg, comm.get_world_size()))
+        self.splits, self.max_iter = load_splits(cfg), cfg.SOLVER.MAX_ITER
         self.skipped: set[str] = set()
-        self._batch: list[dict[str, Any]] = []
+        self._batch: Batch = []
+        self._has_folder = False
 
         torch.manual_seed(cfg.SEED)
+        np.random.seed([cfg.SEED, comm.get_rank()])  # noqa: NPY002  Detectron2's loaders use it.
         self.network = self.build_model(cfg)
         self.network.fit_priors(self.splits.train)
         optimizer = self.build_optimizer(cfg, self.network)
+        batches = self._seeding_each_step(self.build_train_loader(cfg))
         on_gpu = self.network.device.type == "cuda"
         devices = {} if on_gpu else {"device_ids": None}
         model = create_ddp_model(self.network, broadcast_buffers=False, **devices)
         loop = AMPTrainer if cfg.SOLVER.AMP.ENABLED and on_gpu else SimpleTrainer
-        self._trainer = loop(model, self._batches(), optimizer)
+        self._trainer = loop(model, batches, optimizer)
         self.scheduler = self.build_lr_scheduler(cfg, optimizer)
         self.checkpointer = AtomicCheckpointer(
             model, cfg.OUTPUT_DIR, save_to_disk=comm.is_main_process(), trainer=weakref.proxy(self)
         )
+        self.register_hooks(self.build_hooks())
 
     @classmethod
     def build_model(cls, cfg: CfgNode) -> SceneGraphRCNN:
         check_model(cfg)
-        return build_model(cfg)
+        return build_model(_with_classes(cfg))
 
     @classmethod
     def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
         return build_optimizer(cfg, model)
 
     @classmethod
-    def build_test_loader(cls, cfg: CfgNode, dataset_name: str) -> Any:
-        return build_test_loader(cfg, load_dataset(dataset_name))
+    def build_train_loader(cls, cfg: CfgNode) -> Iterable[Batch]:
+        return build_train_loader(cfg)
 
     @classmethod
-    def build_evaluator(
-        cls, cfg: CfgNode, dataset: Dataset | str, **options: Any
-    ) -> SceneGraphEvaluator:
+    def build_test_loader(cls, cfg: CfgNode, dataset_name: str) -> Iterable[Batch]:
+        return build_test_loader(cfg, dataset_name)
+
+    @classmethod
+    def build_evaluator(cls, cfg: CfgNode, dataset_name: str) -> DatasetEvaluator:
+        """For a set of DATASETS.TEST, it writes its results, and compares the set with TRAIN."""
+        dataset, options = load_dataset(dataset_name), dict[str, Any]()
+        if dataset_name in cfg.DATASETS.TEST:
+            options["output_dir"] = results_folder(cfg, dataset_name)
+            try:
+                cfg = held_out_config(cfg)
+                options.update(
+                    train=load_splits(cfg).train, trained_on=count_trained_on(cfg, dataset)
+                )
+            except InputError as error:
+                logger.warning(f"No zero-shot recall, and no count of images trained on: {error}")
         return SceneGraphEvaluator(
             dataset,
             vocabulary_of(cfg),
@@ -115,17 +142,18 @@ class Trainer(DefaultTrainer):
         )
 
     def build_hooks(self) -> list[HookBase]:
-        cfg, found = self.cfg, [hooks.IterationTimer(), hooks.LRScheduler()]
+        cfg, built = self.cfg, [hooks.IterationTimer(), hooks.LRScheduler()]
         if self.validates:
             best = Path(cfg.OUTPUT_DIR, BEST_MODEL)
-            found.append(
+            built.append(
                 ValidationHook(cfg.TEST.EVAL_PERIOD, self.validate, cfg.TEST.BEST_METRIC, best)
             )
         if comm.is_main_process():
-            period = cfg.SOLVER.CHECKPOINT_PERIOD
-            found.append(hooks.PeriodicWriter(self.build_writers(), period=20))
-            found.append(hooks.PeriodicCheckpointer(self.checkpointer, period))
-        return found
+            built.append(
+                hooks.PeriodicCheckpointer(self.checkpointer, cfg.SOLVER.CHECKPOINT_PERIOD)
+            )
+            built.append(LateWriter(self.build_writers))
+        return built
 
     @property
     def validates(self) -> bool:
@@ -133,15 +161,32 @@ class Trainer(DefaultTrainer):
 
     def validate(self) -> Results:
         copy_from_main_process(self.network)  # Its norms are those that get saved.
-        evaluator = self.build_evaluator(self.cfg, self.splits.val)
-        loader = build_test_loader(self.cfg, self.splits.val)
+        cfg, name = self.cfg, validation_name(self.cfg)
+        loader, evaluator = self.build_test_loader(cfg, name), self.build_evaluator(cfg, name)
         return inference_on_dataset(self.network, loader, evaluator)
+
+    @classmethod
+    def test(
+        cls,
+        cfg: CfgNode,
+        model: nn.Module,
+        evaluators: Sequence[DatasetEvaluator] | DatasetEvaluator | None = None,
+    ) -> dict[str, Any]:
+        """Score DATASETS.TEST, and show the figures. Those of several sets are keyed by name."""
+        cfg, results = _with_classes(cfg), {}
+        evaluators = [evaluators] if isinstance(evaluators, DatasetEvaluator) else evaluators
+        names = cfg.DATASETS.TEST
+        chosen = evaluators or (cls.build_evaluator(cfg, name) for name in names)
+        for name, evaluator in zip(names, chosen, strict=True):
+            results[name] = inference_on_dataset(model, cls.build_test_loader(cfg, name), evaluator)
+            if comm.is_main_process():
+                show_results(cfg, name, results[name], evaluator)
+        return results[names[0]] if len(names) == 1 else results
 
     def resume_or_load(self, resume: bool = True) -> None:
         """Go on from the last checkpoint if asked to and there is one, else load MODEL.WEIGHTS."""
         if resume and (weights := from_main_process(self.checkpointer.read_last)):
-            if weights.data != dict(self.cfg.MODEL.DATA):
-                raise InputError(f"{weights.path} was trained on other data, so it cannot resume")
+            self._check_same_data(weights)
             weights.load_into(self.network, complete=True)
             self.load_state_dict(weights.extras["trainer"])
             self.start_iter = self.iter + 1
@@ -155,30 +200,77 @@ class Trainer(DefaultTrainer):
         elif self.cfg.MODEL.FROZEN_DETECTOR:
             raise InputError("MODEL.FROZEN_DETECTOR needs a trained detector in MODEL.WEIGHTS")
 
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return training_fingerprint(self.cfg)
+
+    def _check_same_data(self, checkpoint: Weights) -> None:
+        earlier = checkpoint.extras.get("trainer", {}).get("fingerprint")
+        changed = from_main_process(lambda: changes(earlier, self.fingerprint) if earlier else "")
+        if changed or checkpoint.data != dict(self.cfg.MODEL.DATA):
+            raise InputError(
+                f"{checkpoint.path} was trained on other data, so it cannot resume: "
+                f"{changed or 'the classes, their counts or the hierarchy'} changed since. "
+                "To start a new run from it, give it as MODEL.WEIGHTS, without --resume"
+            )
+
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "iteration": self.iter,
+        state = TrainerBase.state_dict(self)
+        state.get("hooks", {}).pop("LRScheduler", None)
+        return state | {
             "loop": self._trainer.state_dict(),
             "data": dict(self.cfg.MODEL.DATA),
+            "fingerprint": self.fingerprint,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.iter = state_dict["iteration"]
+        """Rates and schedule come from the config, so that a resumed run can change them."""
+        TrainerBase.load_state_dict(self, state_dict)
+        steps = min(self.iter + 1, self.max_iter - 1)
+        if isinstance(self.scheduler, LRMultiplier):  # Its rate depends on the iteration alone.
+            self.scheduler.last_epoch, steps = steps - 1, 1
+        with warnings.catch_warnings(action="ignore"):  # That the optimizer has not stepped.
+            for _ in range(steps):
+                self.scheduler.step()
         settings = [dict(group) for group in self.optimizer.param_groups]
         self._trainer.load_state_dict(state_dict["loop"])
-        # Rates and schedule come from the config, so that a resumed run can change them.
-        self.scheduler.last_epoch = min(self.iter + 1, self.max_iter - 1)
-        groups = zip(self.optimizer.param_groups, settings, self.scheduler.get_lr(), strict=True)
-        for group, fresh, rate in groups:
-            group.update(fresh, lr=rate)
+        for group, fresh in zip(self.optimizer.param_groups, settings, strict=True):
+            group.update(fresh)
 
-    def train(self) -> None:
-        """Run the remaining iterations. Nothing is written to OUTPUT_DIR before this call."""
+    def take_folder(self, also: Sequence[str] = ()) -> None:
+        """The first writing to OUTPUT_DIR, which `train` does if need be. See `start_run`."""
+        comm.synchronize()  # Every rank has read what it needs from the folder.
+        if comm.is_main_process():
+            self.fingerprint  # noqa: B018  Of the data as it is now, not at the first checkpoint.
+            start_run(with_given_names(self.cfg), self.start_iter, also)
+        self._has_folder = True
+
+    def train(self) -> dict[str, Any]:
+        """Run the remaining iterations, write the final model, and return what `test` gives."""
+        if not self._has_folder:
+            self.take_folder()
+        logger.info(f"Training on {self.splits.train}, validating on {self.splits.val}")
         if self.start_iter < self.max_iter:
-            self.register_hooks(self.build_hooks())
             TrainerBase.train(self, self.start_iter, self.max_iter)
         if skipped := sorted(set().union(*comm.all_gather(self.skipped))):
             logger.warning(f"Training skipped {len(skipped)} unreadable images: {some_of(skipped)}")
+        self._save_final_model()
+        results = self.test(self.cfg, self.network)
+        if comm.is_main_process():
+            verify_results(self.cfg, results)
+        return results
+
+    def _save_final_model(self) -> None:
+        """The weights that validated best, or else the last, calibrated on the same images."""
+        cfg, folder, validation = self.cfg, Path(self.cfg.OUTPUT_DIR), None
+        if comm.is_main_process() and self.validates and (best := folder / BEST_MODEL).exists():
+            validation = read_model_info(best).validation
+            Weights.read(str(best)).load_into(self.network, complete=True)
+            logger.info(f"Keeping the weights that validated best: {validation}")
+        copy_from_main_process(self.network)
+        calibration = calibrate(cfg, self.network, self.splits.val)
+        if comm.is_main_process():
+            save_model(folder / FINAL_MODEL, self.network, cfg, calibration, validation)
 
     def run_step(self) -> None:
         try:
@@ -197,17 +289,39 @@ class Trainer(DefaultTrainer):
             raise self._diverged(images, f"no finite {', '.join(bad)}")
 
     def _file_names(self) -> list[str]:
-        return [inputs["file_name"] for inputs in self._batch]
+        return [str(inputs.get("file_name")) for inputs in self._batch]
 
     def _diverged(self, images: list[str], cause: str) -> InputError:
         where = f"on {', '.join(images)} at iteration {self.iter}"
         return InputError(f"training diverged {where}: {cause}")
 
-    def _batches(self) -> Iterator[list[dict[str, Any]]]:
-        """Starts at the first step, when `start_iter` is known, and seeds each step's sampling."""
-        for batch in build_train_loader(self.cfg, self.splits.train, self.start_iter):
-            self.skipped.update(name for inputs in batch for name in inputs["skipped"])
+    def _seeding_each_step(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.skipped.update(name for inputs in batch for name in inputs.get("skipped", ()))
             seeds = np.random.SeedSequence([self.cfg.SEED, self.iter, comm.get_rank()])
             torch.manual_seed(int(seeds.generate_state(1)[0]))
             self._batch = batch
             yield batch
+
+
+def _for_training(cfg: CfgNode) -> CfgNode:
+    """A frozen copy, checked, with a seed, the data's classes and the held-out images left out."""
+    cfg = with_given_names(cfg)
+    check_training(cfg)
+    if cfg.SEED < 0:
+        cfg.SEED = int(comm.shared_random_seed())
+    # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
+    cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
+    cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
+    check_photos(cfg, "TRAIN", "VAL", "TEST")
+    splits = configure_from_data(cfg)
+    check_test_sets(cfg)
+    check_object_counts(cfg, splits.val)
+    cfg.freeze()
+    return cfg
+
+
+def _with_classes(cfg: CfgNode) -> CfgNode:
+    if not cfg.MODEL.DATA.OBJECTS:
+        configure_from_data(cfg := with_given_names(cfg))
+    return cfg
