@@ -110,3 +110,14 @@ def test_only_whole_numbers_in_an_hdf5_file_are_truncated(tmp_path):
         del file["boxes_1024"]
         file["boxes_1024"] = [[102.75, 202.75, 4, 4]] * 2
     assert open_dataset(path)[0].boxes[0].tolist() == [100.75, 200.75, 105.75, 205.75]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_names_that_look_the_same_are_one(tmp_path, listed):
+    if listed:
+        dump(tmp_path / "vocabulary.json", {"objects": ["ant", "café au lait"], "predicates": []})
+    names = ["cafe\u0301 au lait", "ant", " café au\xa0lait ", "café au lait"]
+    line = {"file_name": "a.jpg", "objects": [{"label": n, "box": [0, 0, 5, 5]} for n in names]}
+    dataset = open_dataset(dump(tmp_path / "a.jsonl", line))
+    assert dataset.vocabulary.objects == ("ant", "café au lait")
+    assert dataset.labels().tolist() == [1, 0, 1, 1]

@@ -72,6 +72,14 @@ def test_yolo_refuses_what_is_no_box_of_a_known_class(tmp_path, line, cause):
         open_dataset(tmp_path)
 
 
+@pytest.mark.parametrize("names", ["", "cup\n\ntable"])
+def test_a_list_of_names_with_a_gap_is_refused(tmp_path, names):
+    write(tmp_path / "labels/a.txt", YOLO.format(0, "", 1, ""))
+    write(tmp_path / "classes.txt", names)
+    with pytest.raises(InputError, match=r"classes\.txt.* is empty"):
+        open_dataset(tmp_path)
+
+
 def test_yolo_does_not_choose_between_splits(tmp_path):
     for split in "train", "val":
         write(tmp_path / "labels" / split / "a.txt", YOLO.format(0, "", 1, ""))
@@ -96,6 +104,7 @@ def test_coco_results_find_their_photo_by_its_number(tmp_path, name):
     assert (graph.file_name, graph.label_names) == (name, ["cup", "toothbrush"])
     assert (graph.boxes[0].tolist(), graph.scores[0]) == (BOXES[0], 0.5)
     assert graph.object_columns["mask"][0] == mask
+    assert open_dataset(results(tmp_path, 1, image_id="7"))[0].file_name == name
 
 
 def test_coco_results_take_names_from_beside_them_and_never_guess_the_first_number(tmp_path):

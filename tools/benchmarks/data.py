@@ -1,4 +1,4 @@
-"""`hier-sgg data`, and reading annotations in Visual Genome's form."""
+"""`hier-sgg data`, and reading annotations in Visual Genome's form and in other tools'."""
 
 import logging
 import multiprocessing
@@ -16,6 +16,7 @@ import numpy as np
 
 from hier_sgg.annotations import open_dataset
 
+from .formats import FORMS
 from .inputs import Bench
 from .measure import MIB, Cost, Job, alone, command, once
 
@@ -40,6 +41,11 @@ def data(bench: Bench) -> Iterator[Job]:
         cost.facts["JSON, MB"] = sum(file.stat().st_size for file in path.parent.iterdir()) / 1e6
         return cost
 
+    def first_read_of(form: str, images: int) -> Cost:
+        path = bench.made(f"{form}-{images}/{FORMS[form].file}", partial(FORMS[form].write, images))
+        os.environ["HIER_SGG_CACHE"] = tempfile.mkdtemp(dir=bench.folder)
+        return once(partial(open_dataset, path.parent))
+
     def cached(images: int) -> Path:
         alone(lambda: len(open_dataset(genome(images))))
         return genome(images)
@@ -62,6 +68,10 @@ def data(bench: Bench) -> Iterator[Job]:
     sizes = bench.images(round(IMAGES / 10))
     for form in FILES:
         yield Job(f"First read of `{form}.json`", partial(first_read, form), sizes, "images")
+    for form, (title, *_) in FORMS.items():
+        yield Job(
+            f"First read of {title}", partial(first_read_of, form), bench.images(1000), "images"
+        )
     yield Job("Later open", lambda images: _share(cached(images)), sizes, "images")
     yield Job("`data check --no-images`", check, sizes, "images")
     yield Job("`data check --no-images`, JSON Lines", check_objects, bench.objects, "objects")

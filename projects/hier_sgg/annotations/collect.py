@@ -62,9 +62,14 @@ class _Names:
         """The vocabulary. If it came from the data it is sorted, and `indices` changed to match."""
         if self.fixed:
             return tuple(self.names)
-        names = sorted(name for name in self.index if name is not None)
-        rank = np.argsort([self.index[name] for name in names])
-        indices[:] = np.append(rank, [_BAD, -1])[indices]
+        written = [name for name in self.index if name is not None]  # In order of their indices.
+        texts = list(map(_as_text, written))
+        # Spellings that look the same are one name: the tidy one if it occurs, or else the first.
+        first = dict(zip(reversed(texts), reversed(written), strict=True))
+        chosen = [text if text in self.index else first[text] for text in texts]
+        names = sorted(set(chosen))
+        rank = dict(zip(names, count()))
+        indices[:] = np.array([*map(rank.get, chosen), _BAD, -1])[indices]
         return tuple(names)
 
 
@@ -225,8 +230,8 @@ class _Collector:
 
 
 def _as_text(label: Any) -> str:
-    """The same for 3 and "3", and for an accent that is stored with its letter or after it."""
-    return unicodedata.normalize("NFC", str(label))
+    """The same for 3 and "3", however an accent is stored, and whatever the spaces are."""
+    return " ".join(unicodedata.normalize("NFC", str(label)).split())
 
 
 def _similar_names(names: tuple[str, ...], where: str) -> list[Problem]:

@@ -39,7 +39,7 @@ def open_dataset(source: StrPath, images: StrPath | None = None) -> Dataset:
     """
     dataset = open_leniently(source, images)
     advice = (
-        ". `hier-sgg data check` lists every problem, "
+        "`hier-sgg data check` lists every problem, "
         "and `hier-sgg data convert --drop-bad` writes a copy without them"
     )
     dataset.store.refuse_errors(advice)

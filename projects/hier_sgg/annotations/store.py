@@ -87,7 +87,9 @@ class Store:
             first = min((problem for _, problem in errors), key=lambda problem: problem.image or 0)
             others = sum(count for count, _ in errors) - 1
             more = f" (and {others:,} more)" if others else ""
-            raise InputError(f"{self.header.origin}, {first}{more}{advice}")
+            message = f"{self.header.origin}, {first}{more}"
+            stop = "" if message.endswith("?") else "."
+            raise InputError(f"{message}{stop} {advice}" if advice else message)
 
     def log_problems(self) -> None:
         """Say, once in a process, what was mended or left out."""

@@ -19,6 +19,8 @@ def class_names(source: Source, *folders: str) -> dict[int, str] | None:
     if file.path.suffix in (".yaml", ".yml"):
         return _from_yaml(file)
     lines = [line.strip() for line in "".join(file.lines()).strip().splitlines()]
+    if not lines:
+        raise InputError(f"{file.path} is empty; it should name the classes, one a line")
     if "" in lines:
         raise InputError(
             f"{file.path}, line {lines.index('') + 1} is empty, "

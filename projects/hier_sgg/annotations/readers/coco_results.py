@@ -1,7 +1,7 @@
 """A detector's output in COCO's results format: one list of boxes, which names nothing."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -47,7 +47,7 @@ def read(source: Source) -> Annotations:
     else:
         photos = _photos_by_id(source.photos())
         images = {
-            key: Image(key, items[0].file_name or photos.get(key) or _usual_name(key))
+            key: Image(key, items[0].file_name or photos.get(_as_id(key)) or _usual_name(key))
             for key, items in by_image.items()
         }
         names = _names(source, detections, remarks)
@@ -86,14 +86,15 @@ def _listing(source: Source, image_ids: Iterable[Id]) -> _Listing | None:
 
 
 def _photos_by_id(photos: list[Path]) -> dict[Id, str]:
-    """An id is a photo's stem, or the number that is all of it but for COCO's prefix."""
-    pairs: list[tuple[Id, str]] = []
+    """A photo's id is its stem, without COCO's prefix and leading zeros."""
+    names = defaultdict(list)
     for path in photos:
-        pairs.append((path.stem, path.name))
-        if number := re.fullmatch(r"(?:COCO_\w+_)?(\d+)", path.stem):
-            pairs.append((int(number[1]), path.name))
-    counts = Counter(key for key, _ in pairs)
-    return {key: name for key, name in pairs if counts[key] == 1}
+        names[_as_id(re.sub(r"^COCO_\w+_", "", path.stem))].append(path.name)
+    return {key: some[0] for key, some in names.items() if len(some) == 1}
+
+
+def _as_id(value: Id) -> Id:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
 def _usual_name(image_id: Id) -> str:

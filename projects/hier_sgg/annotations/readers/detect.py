@@ -102,6 +102,10 @@ def _of_array(source: Source) -> str | None:
             return "coco_results"
         if "hoi_annotation" in record:
             return "qpic"
+        if {"file_name", "objects"} <= record.keys() and "image_id" not in record:
+            raise InputError(
+                f"{source.path} is one JSON array; write each record on a line instead"
+            )
         if "img_fn" in record:
             return "open_images"
         if "path" in record and objects:

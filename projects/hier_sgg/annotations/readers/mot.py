@@ -29,7 +29,7 @@ class _Row(NamedTuple):
 
 
 def is_mot(cells: list[str]) -> bool:
-    return 6 <= len(cells) <= 10 and all(map(tables.is_number, cells))
+    return 6 <= len(cells) <= 10 and all(map(tables.is_number, cells[:2] + cells[4:6]))
 
 
 def read(source: Source) -> Annotations:

@@ -15,6 +15,7 @@ from .fractions import LARGEST, in_pixels
 IMAGE_FOLDERS = ("train", "validation", "test")
 _CORNERS = [f"{axis}{side}{end}" for end in "12" for side in ("Min", "Max") for axis in "XY"]
 _COLUMNS = ("ImageID", "LabelName1", "LabelName2", "RelationshipLabel", *_CORNERS)
+_MACHINE_ID = ("/m/", "/g/")
 _ATTRIBUTE = "is"  # Such a row says what its subject is like, and has no second object.
 
 
@@ -32,7 +33,7 @@ def read(source: Source) -> Annotations:
     first_lines: dict[str, int] = {}
 
     def name_of(label: str, line: int) -> str:
-        if label.startswith(("/m/", "/g/")) and label not in names:
+        if label.startswith(_MACHINE_ID) and label not in names:
             raise InputError(
                 f"{source.path}, line {line}: {label} has no name. Put Open Images' list of "
                 "classes, such as oidv6-class-descriptions.csv, in the same folder"
@@ -80,4 +81,5 @@ def _class_names(source: Source) -> dict[str, str]:
     beside = sorted(set(source.path.parent.glob("[!.]*.csv")) - {source.path})
     paths = [path for path in beside if "class" in path.name.lower()]
     rows = (cells for path in paths for _, cells in tables.rows(source.needs(path.name)))
-    return {cells[0]: cells[1] for cells in rows if len(cells) > 1}
+    pairs = (cells[:2] for cells in rows if len(cells) > 1)
+    return dict((a, b) if a.startswith(_MACHINE_ID) else (b, a) for a, b in pairs)
