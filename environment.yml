@@ -38,4 +38,5 @@ dependencies:
   - onnxruntime
   - pytest
   - ruff
-  - selenium
+  - selenium>=4.32
+  - geckodriver

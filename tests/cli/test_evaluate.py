@@ -136,10 +136,14 @@ def test_a_format_with_its_own_convention_is_not_taken_as_inclusive(evaluate):
         evaluate([A], "--ground-truth", "coco.json", "--inclusive-boxes", "both")
 
 
-def test_resized_predictions_are_not_silent(evaluate, caplog):
-    write_jsonl("data/truth.jsonl", [replace(TRUTHS[0], width=60, height=40)], VOCABULARY)
-    evaluate([to_json(replace(TRUTHS[0], width=120, height=80)).decode()])
-    assert "another size than in the ground truth ('a.jpg')" in caplog.text
+def test_predictions_on_resized_photos_are_scaled_and_another_shape_is_refused(evaluate):
+    truth = replace(TRUTHS[0], width=60, height=40)
+    write_jsonl("data/truth.jsonl", [truth], VOCABULARY)
+    assert (
+        evaluate([to_json(truth.resized((60, 40), (180, 120))).decode()], "--json")["R@50"] == 100
+    )
+    with pytest.raises(SystemExit, match=r"line 1: 'a.jpg' is 60×80 in the prediction and 60×40"):
+        evaluate([to_json(replace(truth, height=80)).decode()])
 
 
 def test_a_misspelt_zero_shot_list_is_not_silent(evaluate, tmp_path, caplog):
@@ -231,6 +235,17 @@ def test_test_images_that_were_trained_on_are_counted_beside_the_figures(evaluat
     assert result["trained_on_images"] == 1
     for text in (table, Page(tmp_path / "report.html").text, result["trained_on"]):
         assert "1 of the 2 test images were trained on" in text
+
+
+def test_names_must_be_equal_unless_there_are_aliases(evaluate, tmp_path):
+    (tmp_path / "aliases.txt").write_text("guy,man\n")
+    lines = [
+        x.replace("man", "guy").replace("wear", "wearing").replace("hat", "Hats") for x in (A, B)
+    ]
+    assert evaluate(lines, "--json")["R@50"] == 0
+    result = evaluate(lines, "--json", "--aliases", "aliases.txt")
+    assert result["R@50"] == 100
+    assert result["aliases"] in evaluate(lines, "--aliases", "aliases.txt")
 
 
 def test_a_report_replaces_only_a_report(evaluate, tmp_path):

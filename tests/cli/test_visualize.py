@@ -9,6 +9,7 @@ from PIL import Image
 from tests.visualization.scenes import scene
 
 from hier_sgg.cli import main, visualize
+from hier_sgg.files import atomic_write, writing_as
 from hier_sgg.structures import write_jsonl
 
 RIDER = scene([("person", [10, 5, 50, 60]), ("horse", [30, 40, 90, 90])], [(0, "ride", 1)])
@@ -81,7 +82,7 @@ def test_drawing_into_the_photos_folder_keeps_the_photos(tmp_path, draw):
 
 def test_the_limit_and_an_image_listed_twice(tmp_path, draw):
     draw(write(tmp_path, ["a.png", "a.png", "b.png"]), "--limit", 2)
-    names = sorted(path.name for path in (tmp_path / "out").iterdir())
+    names = sorted(path.name for path in (tmp_path / "out").glob("[!.]*"))
     assert names == ["a.png (record 2).graph.jpg", "a.png.graph.jpg", "index.html"]
 
 
@@ -136,6 +137,19 @@ def test_ground_truth_brings_its_photos_and_goes_by_the_predictions_parents(
     assert "no ground truth for 'b.png'" in caplog.text
     with pytest.raises(SystemExit, match=r"such as 'c\.png'; it has names such as 'a\.png'"):
         draw(write(tmp_path, ["c.png"]), "--ground-truth", truth)
+
+
+@pytest.mark.parametrize("name", ["index.html", "b.png.graph.jpg"])
+def test_another_commands_file_is_replaced_only_by_force(tmp_path, draw, name):
+    path, out = write(tmp_path, ["a.png", "b.png"]), tmp_path / "out"
+    with writing_as("predict"), atomic_write(out / name) as temporary:
+        temporary.write_text('<meta name="generator" content="hier_sgg">')
+    with pytest.raises(SystemExit, match=r"written by `hier-sgg predict`.*--force"):
+        draw(path)
+    assert [file.name for file in out.glob("[!.]*")] == [name]
+    (out / name).write_text("mine")
+    assert draw(path, "--force")[0] == draw(path)[0] == 0
+    assert (out / name).stat().st_size > 1000
 
 
 def test_an_empty_file_is_an_error(tmp_path, draw):

@@ -116,6 +116,18 @@ def test_an_object_without_a_name_is_of_no_class(task):
     assert result.tally.oddities == {("unnamed", ""): 1}
 
 
+def test_aliases_that_the_ground_truth_both_uses_are_one_name():
+    names = Vocabulary(RIDER, ("wears", "has", "wearing", "ride"))
+    rows = [(0, "wears", 2), (0, "wearing", 2), (0, "has", 2), (0, "ride", 1)]
+    truth = row_of_boxes(RIDER, rows, vocabulary=names)
+    graph = row_of_boxes(RIDER, [(0, "has", 2)])
+    train = Dataset.from_graphs([row_of_boxes(RIDER, [(0, "wear", 2)])], VOCABULARY)
+    result = scored([truth], [graph], aliases=[["wear", "has"]], train=train)
+    assert result.truth.vocabulary.predicates == ("wears", "ride")
+    assert_figures(result, {"R@50": 75, "mR@50": 50, "zR@50": 0})
+    assert result.summary()["zero_shot_relations"] == 1
+
+
 def test_a_hierarchy_of_other_predicates_is_refused():
     truth = row_of_boxes(RIDER, [(0, "ride", 1)])
     with pytest.raises(InputError, match="none of the ground truth's predicates"):

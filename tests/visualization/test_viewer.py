@@ -1,14 +1,15 @@
-"""The viewer, in headless Chromium."""
+"""The viewer, in headless Chromium and Firefox."""
 
-import os
-import shutil
+import json
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
 from PIL import Image
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
+from tests.visualization.browsers import DESKTOP, PHONE
 from tests.visualization.scenes import AWKWARD_NAMES, noisy_prediction, random_scene, scene
 
 from hier_sgg.annotations import Dataset
@@ -17,7 +18,7 @@ from hier_sgg.cli import main
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth, Scorer
-from hier_sgg.structures import write_jsonl
+from hier_sgg.structures import Vocabulary, write_jsonl
 from hier_sgg.visualization import Viewer, viewer
 
 PERSON, HORSE, HAT = [20, 10, 100, 120], [60, 80, 180, 150], [40, 0, 80, 20]
@@ -35,83 +36,54 @@ HIERARCHY = Hierarchy(GROUPS, [name for group in GROUPS.values() for name in gro
 PHOTO = Photo(np.full((80, 100, 3), 200, np.uint8), (200, 160))  # Decoded at half its size.
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(shutil.which, ["google-chrome", "chromium", "chromium-browser"]), None)
-    if not chromium or not shutil.which("chromedriver"):
-        pytest.skip("needs Chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which(chromium)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync disable-dev-shm-usage window-size=1400,1000"
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags += " no-sandbox"
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    service = webdriver.ChromeService(shutil.which("chromedriver"))
-    with webdriver.Chrome(options, service) as driver:
-        yield driver
+def lit_boxes(page, side):
+    """Where on the screen they are, in the pixels of PHOTO."""
+    ((left, top, right, _),) = page.rectangles(f"#{side} img")
+    script = """return [...document.querySelectorAll(arguments[0])].map((node) => {
+      const { x, y, width, height } = node.getBBox(), { e, f } = node.getScreenCTM();
+      return [e + x, f + y, e + x + width, f + y + height];
+    })"""  # Firefox's rectangles would include the stroke.
+    boxes = page.driver.execute_script(script, f"#{side} svg.lit .box:not(.under)")
+    boxes = np.reshape(boxes, (-1, 4)) - [left, top] * 2
+    return sorted(np.round(boxes * PHOTO.size[0] / (right - left)).tolist())
 
 
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def __getitem__(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((n) => n.textContent)"
-        return self.driver.execute_script(script, selector)
-
-    def triplets(self, rows):
-        words = self.texts(f"{rows} :is(.end, .pill)")
-        return [" ".join(words[i : i + 3]) for i in range(0, len(words), 3)]
-
-    def point_at(self, selector):
-        ActionChains(self.driver, duration=0).move_to_element(self[selector]).perform()
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def lit_boxes(self, side):
-        """Where on the screen they are, in the pixels of PHOTO."""
-        photo, boxes = self[f"#{side} img"].rect, []
-        for node in self.driver.find_elements("css selector", f"#{side} svg.lit .box:not(.under)"):
-            x, y = node.rect["x"] - photo["x"], node.rect["y"] - photo["y"]
-            box = np.array([x, y, x + node.rect["width"], y + node.rect["height"]])
-            boxes.append(box * PHOTO.size[0] / photo["width"])
-        return sorted(np.round(boxes).tolist())
+def as_dataset(graphs):
+    return Dataset.from_graphs(graphs, reduce(Vocabulary.union, [x.vocabulary for x in graphs]))
 
 
 @pytest.fixture
 def view(browser, tmp_path):
-    """Opens a page of these graphs, or the one that is there. The page must log no error."""
+    """Opens a page of these graphs, or the one that is there."""
 
-    def view(*graphs, hierarchy=HIERARCHY, truth=None):
-        truth = truth and Dataset.from_graphs(truth, truth[0].vocabulary)
-        with Viewer(tmp_path, hierarchy, truth=truth) as writer:
+    def view(*graphs, hierarchy=HIERARCHY, truth=None, size=DESKTOP):
+        with Viewer(tmp_path, hierarchy, truth=truth and as_dataset(truth)) as writer:
             for graph in graphs:
                 writer.add(graph, PHOTO)
-        browser.get(writer.path.as_uri())
-        Page(browser).point_at("h1")
-        return Page(browser)
+        browser.open(writer.path, size).point_at("h1")
+        return browser
 
-    yield view
-    assert browser.get_log("browser") == []
+    return view
 
 
 def test_pointing_or_focusing_lights_up_the_boxes_on_both_sides(view):
     page = view(PREDICTION, truth=[TRUTH])
-    assert page.lit_boxes("prediction") == []
+    assert lit_boxes(page, "prediction") == []
     page.point_at("#prediction .relation")
-    assert page.lit_boxes("prediction") == page.lit_boxes("truth") == sorted([PERSON, HAT])
+    assert lit_boxes(page, "prediction") == lit_boxes(page, "truth") == sorted([PERSON, HAT])
     assert page.triplets("#truth .relation.lit") == ["person wear hat"]
     page.point_at("h1")
-    assert page.lit_boxes("prediction") == []
+    assert lit_boxes(page, "prediction") == []
     page["#prediction .relation"].send_keys(Keys.TAB)
-    assert page.lit_boxes("prediction") == sorted([PERSON, HORSE])
-    assert page.lit_boxes("truth") == []
+    assert lit_boxes(page, "prediction") == sorted([PERSON, HORSE])
+    assert lit_boxes(page, "truth") == []
+
+
+def test_a_prediction_on_a_resized_photo_is_scaled(view):
+    small = PREDICTION.resized((200, 160), (100, 80))
+    page = view(small, truth=[replace(TRUTH, width=200, height=160)])
+    page.point_at("#truth .hit")
+    assert lit_boxes(page, "prediction") == lit_boxes(page, "truth") == sorted([PERSON, HAT])
 
 
 def test_hits_follow_the_level_and_the_slider(view):
@@ -136,7 +108,7 @@ def test_search_picks_images_and_relations(view):
     page["#predicate"].send_keys("above")
     assert page.triplets("#prediction") == ["hat above horse 2"]
     assert page["#summary"].text == "1 of 2 images"
-    page.driver.refresh()
+    page = view()
     page["#subject"].send_keys("car")  # A class of its own, so not the start of "cart".
     assert page["#nothing"].is_displayed()
     page["#subject"].send_keys("t")
@@ -145,10 +117,7 @@ def test_search_picks_images_and_relations(view):
 
 def test_the_hits_add_up_to_the_recall_that_is_evaluated(view):
     scenes = [replace(random_scene(seed), file_name=str(seed)) for seed in range(0, 30, 5)]
-    vocabulary = scenes[0].vocabulary
-    for graph in scenes:
-        vocabulary = vocabulary.union(graph.vocabulary)
-    truth = Dataset.from_graphs(scenes, vocabulary)
+    truth = as_dataset(scenes)
     predictions = [noisy_prediction(graph).select_relations(slice(0, None, 3)) for graph in truth]
     scorer = Scorer(GroundTruth(truth))
     for index, graph in enumerate(predictions):
@@ -205,14 +174,149 @@ def test_many_images_go_on_in_linked_pages(view, tmp_path, monkeypatch):
     page = view(*graphs)
     page["#later"].click()
     page.press(Keys.RIGHT, Keys.RIGHT)
-    assert page["#name"].text == "clip.mp4, frame 3"
+    assert page["#moment"].text == "frame 3"
     assert page.driver.current_url.endswith("index-2.html#4")
     page.driver.refresh()
-    assert page["#name"].text == "clip.mp4, frame 3"
+    assert page["#moment"].text == "frame 3"
     page["#later"].click()
     assert (page["#earlier"].is_displayed(), page["#later"].is_displayed()) == (True, False)
     view(*graphs[:4])
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["index-2.html", "index.html"]
+    assert sorted(tmp_path.iterdir()) == sorted(viewer.viewer_pages(tmp_path))
+    assert len(viewer.viewer_pages(tmp_path)) == 3  # Two pages, and their search file.
+    view(*graphs[:2])
+    assert [path.name for path in tmp_path.iterdir()] == ["index.html"]
+
+
+def test_search_finds_a_name_in_any_grammatical_form(view):
+    rider = scene([("man", PERSON), ("horse", HORSE)], [(0, "ride", 1, 0.5)], "c.jpg")
+    page = view(PREDICTION, rider)
+    for typed in ("ridi", "is Riding a", "sits on"):
+        page.type("#predicate", typed)
+        expected = "person sit on horse 1" if "sit" in typed else "man ride horse"
+        assert (page.triplets("#prediction"), page["#place"].text) == ([expected], "1 of 1"), typed
+    page = view()
+    page.type("#subject", "men")
+    page.type("#object", "horses")
+    assert page.triplets("#prediction") == ["man ride horse"]
+
+
+def test_search_and_totals_cover_the_other_pages(view, tmp_path, monkeypatch):
+    monkeypatch.setattr(viewer, "PAGE_IMAGES", 1)
+    page = view(OTHER, PREDICTION, truth=[TRUTH, OTHER, replace(TRUTH, file_name="c.jpg")])
+    page.wait_for(lambda: "All pages: 2 of 7 relations" in page["#summary"].text)
+    page.type("#predicate", "sits on")
+    assert page["#nothing"].text == "No image on this page has such a relation."
+    page["#elsewhere a"].click()
+    page.wait_for(lambda: page.triplets("#prediction") == ["person sit on horse 1"])
+    assert not page["#elsewhere"].is_displayed()
+    (tmp_path / viewer.SEARCH_FILE).unlink()
+    view().type("#predicate", "sits on")
+    assert "on this page has such a relation. Searching the others needs" in page["#nothing"].text
+
+
+def test_every_suggestion_finds_something(view):
+    lone = scene([("tree", HAT)], file_name="c.jpg")
+    page = view(PREDICTION, lone)
+
+    def suggested():
+        script = "return [...document.querySelectorAll('datalist option')].map((o) => o.value)"
+        return page.driver.execute_script(script)
+
+    assert suggested() == ["hat", "person", "above", "sit on", "wear", "hat", "horse"]
+    page["label:has([value=parent])"].click()
+    assert suggested() == ["hat", "person", "astride", "has", "near", "hat", "horse"]
+
+
+CUP, KITE = [150, 0, 170, 30], [100, 0, 140, 40]
+MISSED = scene(
+    [("person", PERSON), ("horse", HORSE), ("hat", HAT), ("cup", CUP), ("kite", KITE)],
+    [(0, "wear", 2), (0, "ride", 1), (2, "above", 1), (3, "above", 1), (4, "behind", 0)],
+)
+LOW_KITE = [100, 25, 140, 65]
+MISSING = scene(
+    [("person", PERSON), ("horse", HORSE), ("hat", HAT), ("mug", CUP), ("kite", LOW_KITE)],
+    [(0, "wear", 2, 0.9), (0, "sit on", 1, 0.5), (3, "above", 1, 0.4), (4, "behind", 0, 0.3)],
+)
+
+
+def test_a_miss_says_why_and_lights_the_nearest_prediction(view):
+    page = view(MISSING, truth=[MISSED])
+    assert page.texts(".cause") == ["predicate", "pair", "class", "box"]
+    nearest = [[PERSON, HORSE], [HAT, HORSE], [CUP, HORSE], [LOW_KITE, PERSON]]
+    for row, boxes in enumerate(nearest, 2):
+        page.point_at(f"#truth .relation:nth-child({row})")
+        assert lit_boxes(page, "prediction") == sorted(boxes)
+    assert page["#truth .why"].text == "Missed: no box matches the subject, or none the object."
+    page.type("#predicate", "ride")
+    assert page.triplets("#prediction") == []
+    page.point_at("#truth .relation")
+    assert page.triplets("#prediction .lit") == ["person sit on horse"]
+    assert lit_boxes(page, "prediction") == sorted([PERSON, HORSE])
+
+
+def test_misses_are_filtered_by_their_cause(view):
+    page = view(OTHER, MISSING, truth=[MISSED, OTHER])
+    Select(page["#outcome"]).select_by_visible_text("Missed (4)")
+    assert (page["#place"].text, len(page.triplets("#truth"))) == ("1 of 1", 4)
+    Select(page["#outcome"]).select_by_visible_text("Missed: class (1)")
+    assert page.triplets("#truth") == ["cup above horse"]
+
+
+def test_the_totals_are_those_of_evaluate(view, tmp_path, capsys):
+    """The true predicates lack "sit on". One photo is damaged, and one image is not predicted."""
+    truths = [replace(TRUTH, file_name=name, width=200, height=160) for name in "abcd"]
+    graphs = [replace(PREDICTION, file_name=name, width=200, height=160) for name in "abc"]
+    tall = PREDICTION.boxes.copy()
+    tall[2, 1] = -50  # The hat would match if it were clipped to the image.
+    graphs[2] = replace(graphs[2], boxes=tall)
+    (tmp_path / "b").write_text("not a photo")
+    write_jsonl(truth := tmp_path / "truth" / "graphs.jsonl", truths, TRUTH.vocabulary)
+    write_jsonl(path := tmp_path / "graphs.jsonl", graphs, PREDICTION.vocabulary)
+    HIERARCHY.save(groups := tmp_path / "groups.json")
+    options = f"--ground-truth {truth} --hierarchy {groups}"
+    main(f"evaluate --predictions {path} {options} --json".split())
+    result = json.loads(capsys.readouterr().out)
+    assert main(f"visualize {path} {options} --output {tmp_path}".split()) == 1
+    page = view()
+    assert "Found 2 of 12 relations" in page["#summary"].text
+    page["label:has([value=parent])"].click()
+    assert "Found 5 of 12 relations" in page["#summary"].text
+    assert [result["R@100"], result["parent-R@100"]] == pytest.approx([200 / 12, 500 / 12])
+
+
+def test_a_trimmed_file_says_so_and_blames_no_detector(view):
+    page = view(replace(MISSING, trimmed=True), OTHER, truth=[MISSED, OTHER])
+    assert "for 1 of the 2 images are trimmed" in page["#trimmed"].text
+    assert "--top-k 100 --min-score 0" in page["#trimmed"].text
+    assert "(trimmed)" in page["#summary"].text
+    assert page.texts(".cause") == ["predicate", "trimmed", "trimmed", "trimmed"]
+
+
+def test_the_arrow_keys_move_on_after_a_click_on_parent_and_a_reload_loses_nothing(view):
+    page = view(PREDICTION, replace(PREDICTION, file_name="b.jpg"), OTHER, truth=[TRUTH])
+    page.type("#subject", "person")
+    page["#slider"].send_keys(Keys.END, Keys.PAGE_DOWN)
+    page["label:has([value=parent])"].click()
+    page.press(Keys.RIGHT)
+    for _ in range(2):
+        assert (page["#name"].text, page["#place"].text) == ("b.jpg", "2 of 2")
+        assert page.triplets("#prediction") == ["person has hat"]
+        page.driver.refresh()
+
+
+def test_clips_stay_apart_and_a_phone_shows_the_time_and_the_frame(view):
+    frames = [
+        replace(
+            OTHER, file_name=f"{'holiday/' * 9}{name}.mp4", frame=frame, extras={"time": frame / 24}
+        )
+        for name in "ab"
+        for frame in (1620, 1632)
+    ]
+    page = view(*frames, PREDICTION, size=PHONE)
+    assert page.texts("#strip h4") == ["a.mp4", "b.mp4", "Photos"]
+    assert page.texts("#strip time") == ["1:07.5", "1:08"] * 2
+    assert page["#moment"].text == "1:07.5, frame 1620"
+    assert page.shows_whole("#moment, #next, header")
 
 
 def test_a_page_of_the_users_own_is_never_replaced(tmp_path):

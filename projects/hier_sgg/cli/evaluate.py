@@ -19,6 +19,7 @@ from hier_sgg.metrics.misses import count_outcomes
 from hier_sgg.metrics.report import write_report
 from hier_sgg.metrics.runs import Run
 from hier_sgg.metrics.tables import Scored, grid, latex_table, markdown_table, text_table
+from hier_sgg.words import read_aliases
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--train", metavar="PATH", help="the training set, for zero-shot recall, thirds and leaks")
     add("--zero-shot", metavar="FILE", help="a JSON list of [subject, predicate, object] instead")
     add("--hierarchy", metavar="FILE", help="a file or a shipped name, for parent-level figures")
+    add("--aliases", metavar="FILE", help="names that count as the same, such as `couch,sofa`")
     add(
         "--set",
         nargs="+",
@@ -160,6 +162,7 @@ def _ground_truth(args: argparse.Namespace) -> tuple[GroundTruth, int | None]:
         train=train,
         zero_shot=read_triplet_list(args.zero_shot) if args.zero_shot else None,
         hierarchy=Hierarchy.load(args.hierarchy) if args.hierarchy else None,
+        aliases=read_aliases(args.aliases) if args.aliases else None,
     )
     if not len(truth.predicates):
         raise InputError(f"{args.ground_truth} has no relations to score against")

@@ -26,7 +26,7 @@ from hier_sgg.visualization.picture import PICTURE_SUFFIX, PICTURES
 
 FEATURES = "features"
 _FEATURES_SUFFIX = ".features.npz"
-_PAGE = re.compile(r"index(-\d+)?\.html")
+_PAGE = re.compile(r"index(-\d+)?\.html|index-search\.js")
 
 
 class Outputs(ExitStack):
@@ -81,7 +81,7 @@ class Outputs(ExitStack):
     def _earlier_files(self) -> list[Path]:
         """Whatever has a name that this run may write, and the rest of what `predict` wrote."""
         predictions = self.folder / PREDICTIONS_FILE
-        pages = [path for path in self.folder.glob("index*.html") if _PAGE.fullmatch(path.name)]
+        pages = [path for path in self.folder.glob("index*") if _PAGE.fullmatch(path.name)]
         drawn = [*pages, *(self.folder / PICTURES).rglob(f"*{PICTURE_SUFFIX}")]
         features = (self.folder / FEATURES).rglob(f"*{_FEATURES_SUFFIX}")
         return [

@@ -5,7 +5,9 @@ import json
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from rich.console import Console
@@ -15,10 +17,20 @@ from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
 from hier_sgg.annotations.images import SHORTER_SIDE, Photo
 from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, some_of
+from hier_sgg.files import add_force_option, check_replaceable, writing_as
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import SceneGraph
-from hier_sgg.visualization import MAX_RELATIONS, Palette, Viewer, picture_path, save_picture
+from hier_sgg.structures.jsonl import read_numbered
+from hier_sgg.visualization import (
+    MAX_RELATIONS,
+    Palette,
+    Viewer,
+    picture_path,
+    save_picture,
+    viewer_pages,
+)
 from hier_sgg.visualization.selection import is_predicted
+from hier_sgg.words import read_aliases
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a file or shipped name, for relations that name no parent (default: by keyword)",
     )
+    add("--aliases", metavar="FILE", help="names that count as the same, as in `evaluate`")
     add("--limit", type=int, metavar="N", help="draw the first N images only")
     add(
         "--max-relations",
@@ -48,29 +61,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="the lowest triplet score to show (default: 15%% of each image's best)",
     )
+    add_force_option(parser)
     add("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.limit is not None and args.limit < 1:
         raise InputError(f"--limit must be at least 1, not {args.limit}")
-    dataset = open_dataset(args.path, args.images)
-    if not len(dataset):
+    outputs = args.output / "index.html", *viewer_pages(args.output)
+    with writing_as("visualize", *outputs, force=args.force):
+        return _visualize(args)
+
+
+def _visualize(args: argparse.Namespace) -> int:
+    whole = open_dataset(args.path, args.images)
+    if not len(whole):
         raise InputError(f"{args.path} lists no images")
     truth = None if args.ground_truth is None else open_dataset(args.ground_truth, args.images)
-    hierarchy = _hierarchy(args.hierarchy, dataset, truth)
-    palette = Palette(hierarchy, dataset.parents)
-    dataset = dataset[: args.limit]
+    aliases = read_aliases(args.aliases) if args.aliases else None
+    hierarchy = _hierarchy(args.hierarchy, whole, truth)
+    palette = Palette(hierarchy, whole.parents)
+    dataset = whole[: args.limit]
+    check_replaceable(*(picture_path(graph, args.output) for graph in dataset))
+    graphs: Iterable[SceneGraph] = dataset
     if truth is not None:
-        _check_names(dataset, truth, args.ground_truth)
+        compared = _true_images(dataset, truth, args.ground_truth)
+        if len(dataset) < len(whole):  # The images past the limit are not missed.
+            truth = truth.subset(compared)
+        if whole.format == "jsonl":  # As `evaluate` reads it: a data set's boxes are clipped.
+            lines = read_numbered(whole.store.header.origin, truth.vocabulary)
+            graphs = (graph for _, graph in islice(lines, args.limit))
 
     pictures: dict[Path, None] = {}
     missing, unreadable = [], []
     console = Console(stderr=True)
     read = PhotoReader(SHORTER_SIDE)
-    graphs = track(dataset, "Drawing", console=console, disable=not console.is_terminal)
+    graphs = track(
+        graphs, "Drawing", len(dataset), console=console, disable=not console.is_terminal
+    )
     predicted = truth is not None or any(map(is_predicted, dataset))
-    viewer = Viewer(args.output, hierarchy, palette=palette, truth=truth, predicted=predicted)
+    viewer = Viewer(
+        args.output, hierarchy, palette=palette, truth=truth, aliases=aliases, predicted=predicted
+    )
     with viewer:
         for index, graph in enumerate(graphs):
             photo: Photo | None = None
@@ -80,6 +112,7 @@ def run(args: argparse.Namespace) -> int:
                 except UnreadableImage as error:
                     logger.error("error: %s", error)
                     unreadable.append(graph.file_name)
+                    viewer.add(graph)
                     continue
             else:
                 missing.append(graph.file_name)
@@ -103,14 +136,12 @@ def run(args: argparse.Namespace) -> int:
             "warning: no photo found for %s, so a plain background is used. See --images.",
             _some(missing),
         )
-    page = viewer.path if pictures else None
     if args.json:
         lists = {"pictures": list(pictures), "missing": missing, "unreadable": unreadable}
-        print(json.dumps({**lists, "viewer": page}, default=str))
+        print(json.dumps({**lists, "viewer": viewer.path}, default=str))
     else:
         print(f"Drew {len(pictures):,} of {len(dataset):,} images in {args.output}")
-        if page:
-            print(f"Viewer: {page}")
+        print(f"Viewer: {viewer.path}")
     return 1 if unreadable else 0
 
 
@@ -118,13 +149,16 @@ def _some(names: list[str]) -> str:
     return some_of(list(map(repr, names)), 3)
 
 
-def _check_names(dataset: Dataset, truth: Dataset, source: str) -> None:
-    strangers = [g.file_name for g in dataset if truth.index_of(g.file_name, g.frame) is None]
+def _true_images(dataset: Dataset, truth: Dataset, source: str) -> list[int]:
+    """The indices of the data set's images in the ground truth, which must have some of them."""
+    indices = [truth.index_of(graph.file_name, graph.frame) for graph in dataset]
+    strangers = [dataset.file_name(row) for row, index in enumerate(indices) if index is None]
     if len(strangers) == len(dataset):
         known = f"; it has names such as {truth.file_name(0)!r}" if len(truth) else ""
         raise InputError(f"{source} has none of the images, such as {strangers[0]!r}{known}")
     if strangers:
         logger.warning("warning: %s has no ground truth for %s", source, _some(strangers))
+    return sorted({index for index in indices if index is not None})
 
 
 def _find_photo(graph: SceneGraph, *datasets: Dataset | None) -> Path | None:

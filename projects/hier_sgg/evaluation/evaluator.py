@@ -103,6 +103,8 @@ class SceneGraphEvaluator(DatasetEvaluator):
                 if fault := find_fault(candidates.objects):
                     raise InputError(f"the model's output for {name}: {fault}")
                 graph = self._scorer.add(image, candidates)
+                if self._task != "sgdet":  # So that pictures merge none of them.
+                    graph = replace(graph, extras=graph.extras | {"given_objects": True})
                 if self._spool is not None and self._hierarchy is not None:
                     graph = self._hierarchy.add_parents(graph, candidates)
             if self._spool is not None:

@@ -86,6 +86,11 @@ def check_replaceable(*paths: StrPath | None) -> None:
             )
 
 
+def in_command() -> bool:
+    """Whether the rule holds: true inside `writing_as`."""
+    return bool(_writers)
+
+
 def is_own(path: StrPath) -> bool:
     """Whether the running command wrote this file, and it is unchanged. --force plays no part."""
     return bool(_writers) and _objection(Path(path), _writers[-1].command) is None

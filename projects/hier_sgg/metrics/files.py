@@ -48,7 +48,10 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             scored = scored or bool((graph.triplet_scores != 1).any())
             if inclusive_boxes:
                 graph = replace(graph, boxes=graph.boxes + INCLUSIVE)
-            scorer.add(index[name], graph)
+            try:
+                scorer.add(index[name], graph)
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
 
     if not lines:
         raise InputError(f"{path} is empty")

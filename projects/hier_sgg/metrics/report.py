@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -50,15 +50,13 @@ def write_report(
         body += [
             tag("p", message, css="warning") for message in (*file.caveats.values(), *file.warnings)
         ]
-    marks = [
-        f"{run} {key}".strip()
+    marks = {
+        run: [tag("mark", f"{run} {key}".strip()) for key in file.marks()]
         for run, file in zip(runs, files, strict=True)
-        for key in ("approximate", "trimmed")
-        if key in file.caveats
-    ]
+    }
 
     def heading(text: str) -> Html:
-        return tag("h2", text, *(tag("mark", mark) for mark in marks))
+        return tag("h2", text, *chain(*marks.values()))
 
     averaged = "all its relations" if results[0].main.pooled else "the images that have it"
     divisor = summary.get("mean_recall_predicates")
@@ -82,7 +80,7 @@ def write_report(
     ]
     for run, result in zip(runs, results, strict=True):
         body += [
-            heading(f"Confusion matrix {run}"),
+            tag("h2", f"Confusion matrix {run}", *marks[run]),
             _note(
                 f"Relations whose pair is in the top {k}: the true predicate by row, the predicted "
                 f"one by column. A number counts relations.{_cut(result, MAX_CONFUSED)}"

@@ -14,8 +14,10 @@ THIRDS = ("head", "body", "tail")
 
 # What a reader of the figures must know, each under its key in a summary.
 CAVEATS = {
-    "trimmed": "The predictions for {count} of the {images} images are trimmed, so every figure is "
-    "below the model's own. For the full ranked list, predict with --top-k 100 --min-score 0.",
+    "aliases": "Names match through aliases and whatever their grammar, so the figures cannot be "
+    "compared with those of exact names.",
+    "trimmed": "The predictions for {count} of the {images} images are trimmed, so these are not "
+    "the model's figures. For the full ranked list, predict with --top-k 100 --min-score 0.",
     "trained_on": "{count} of the {images} test images were trained on, so the figures overstate "
     "how the model does on new images.",
     "unreadable": "The photos of {count} of the {images} test images could not be read, so the "
@@ -119,7 +121,7 @@ class Result:
 
     def caveats(self) -> dict[str, str]:
         """Those of `CAVEATS` that apply. Whatever shows the figures shows these beside them."""
-        return {
+        return ({} if self.truth.exact_names else {"aliases": CAVEATS["aliases"]}) | {
             key: CAVEATS[key].format(count=f"{count:,}", images=f"{len(self.truth):,}")
             for key, count in self._caveat_images.items()
             if count

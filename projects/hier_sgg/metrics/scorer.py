@@ -30,8 +30,6 @@ ODDITIES = {
     "({names}). They keep their rank and match nothing.",
     "unnamed": "{count} predicted objects have no name. Their relations keep their rank, and match "
     "nothing that needs the class.",
-    "size": "{count} images have another size than in the ground truth ({names}). "
-    "Boxes must be in the original image's pixels.",
     "moved": "{count} objects are not among the boxes that this task gives ({names}).",
 }
 
@@ -86,15 +84,13 @@ class Scorer:
         graph = prediction.objects if isinstance(prediction, Candidates) else prediction
         if tally.seen[image]:
             raise InputError(f"the image {graph.file_name!r} is predicted a second time")
-        size, true_size = (graph.width, graph.height), truth.sizes[image]
-        if size != true_size and None not in size + true_size:
-            tally.oddities["size", graph.file_name] += 1
+        graph = truth.in_true_size(image, graph)
         given = None if self.task == "sgdet" else truth.given_objects(image, graph)
         if given is not None and (moved := np.count_nonzero(given < 0)):
             tally.oddities["moved", graph.file_name] += int(moved)
         if isinstance(prediction, Candidates):
             annotated = None if given is None else truth.annotated(image, given, prediction.pairs)
-            graph = shortlist(prediction, self._rankings, annotated)
+            graph = shortlist(replace(prediction, objects=graph), self._rankings, annotated)
         elif given is not None:
             graph = _merge_copies(graph, given)
 

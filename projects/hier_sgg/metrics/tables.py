@@ -31,6 +31,10 @@ class Scored(NamedTuple):
     caveats: dict[str, str]
     warnings: list[str]
 
+    def marks(self) -> list[str]:
+        """The caveats that a heading names."""
+        return [key for key in ("approximate", "trimmed") if key in self.caveats]
+
     def box_figures(self) -> dict[str, float]:
         return {f"box {name}": value for name, value in self.box_ap.items()}
 
@@ -65,7 +69,7 @@ def grid(cells: Mapping[str, str]) -> str:
 def text_table(scored: Scored) -> str:
     summary = scored.result.summary()
     title = f"{scored.file}: protocol {summary['protocol']}, task {summary['task']}, in percent"
-    title += "".join(f" ({key})" for key in ("approximate", "trimmed") if key in scored.caveats)
+    title += "".join(f" ({key})" for key in scored.marks())
     cells = {name: _number(value, 2) for name, value in scored.figures().items()}
     return "\n".join([title, _counts(summary), *scored.caveats.values(), grid(cells)])
 

@@ -1,18 +1,21 @@
 """A test set as flat arrays, and what the training set and a hierarchy say about it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from hier_sgg.annotations import Dataset
+from hier_sgg.annotations.fit import same_shape
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
+from hier_sgg.words import Aliases
 
 from .arrays import run_starts
+from .names import TrueNames
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +42,8 @@ class GroundTruth:
     """The I images, N objects and R relations ("rows") that predictions are scored against.
 
     Attributes:
-        names: each image's (file name, frame). `sizes` has its (width, height).
+        vocabulary: the data set's, with the names merged that aliases make one.
+        names: each image's (file name, frame). `sizes` has its (width, height), or None.
         object_offsets, row_offsets: (I+1,) image i owns `offsets[i]:offsets[i + 1]`.
         boxes, labels: the N objects.
         images, subjects, objects, predicates: the R rows, with indices into all N objects.
@@ -55,9 +59,16 @@ class GroundTruth:
         train: Dataset | None = None,
         zero_shot: Iterable[tuple[str, str, str]] | None = None,
         hierarchy: Hierarchy | None = None,
+        aliases: Aliases | None = None,
     ) -> None:
-        """`zero_shot` lists (subject, predicate, object) names, and overrides what `train` says."""
-        self.vocabulary = dataset.vocabulary
+        """
+        Args:
+            zero_shot: (subject, predicate, object) names. They override what `train` says.
+            aliases: groups of names that mean the same. With them, even with none, grammar and
+                letter case do not count either. By default, names must be equal.
+        """
+        self._names, self.exact_names = TrueNames(dataset.vocabulary, aliases), aliases is None
+        self.vocabulary = self._names.vocabulary
         self._read(dataset)
         if (self.predicates < 0).any():
             raise InputError(
@@ -65,6 +76,10 @@ class GroundTruth:
             )
         self._counted: dict[str, np.ndarray] = {}
         self._translation: _Translation | None = None
+        labels, predicates = self._indices(
+            dataset.vocabulary.objects, dataset.vocabulary.predicates
+        )
+        self.labels, self.predicates = labels[self.labels], predicates[self.predicates]
 
         width = len(self.vocabulary.predicates)
         self.zero_shot: np.ndarray | None = None
@@ -73,15 +88,19 @@ class GroundTruth:
         if train is not None:
             seen = train.triplets()
             seen = seen[seen[:, 2] >= 0]
-            self.zero_shot = ~_among(dataset, _names(seen, train.vocabulary))
-            counts = np.bincount(seen[:, 2], minlength=len(train.vocabulary.predicates))
-            self.frequencies = np.append(counts, 0)[self.vocabulary.indices_in(train.vocabulary)[1]]
+            labels, predicates = self._indices(
+                train.vocabulary.objects, train.vocabulary.predicates
+            )
+            predicates = predicates[seen[:, 2]]
+            self.zero_shot = ~self._among(labels[seen[:, 0]], predicates, labels[seen[:, 1]])
+            self.frequencies = np.bincount(predicates[predicates >= 0], minlength=width)
             self.frequencies_from = "the training set"
         if zero_shot is not None:
-            listed = list(zero_shot)
-            self.zero_shot = _among(dataset, listed)
-            strange = {name for s, _, o in listed for name in (s, o)} - set(self.vocabulary.objects)
-            strange |= {name for _, name, _ in listed} - set(self.vocabulary.predicates)
+            listed = np.array(list(zero_shot), object).reshape(-1, 3)
+            labels, predicates = self._indices([*listed[:, 0], *listed[:, 2]], list(listed[:, 1]))
+            subjects, objects = labels[:-1].reshape(2, -1)
+            self.zero_shot = self._among(subjects, predicates, objects)
+            strange = set(listed[np.column_stack([subjects, predicates, objects]) < 0])
             if strange:
                 logger.warning(
                     f"warning: the ground truth lacks {len(strange)} of the names in the zero-shot "
@@ -100,9 +119,9 @@ class GroundTruth:
     def translate(self, vocabulary: Vocabulary) -> _Translation:
         """A predicate has its parent whether or not the ground truth uses the predicate."""
         if self._translation is None or self._translation.vocabulary is not vocabulary:
-            labels, predicates = vocabulary.indices_in(self.vocabulary)
-            labels = np.append(np.where(labels < 0, OTHER_CLASS, labels), NO_NAME)
-            parents = self.parent_indices(map(self.parent_of, vocabulary.predicates))
+            labels, predicates = self._indices(vocabulary.objects, vocabulary.predicates)
+            names = self._names.rename(vocabulary.predicates, "predicates")
+            parents = self.parent_indices(map(self.parent_of, names))
             self._translation = _Translation(vocabulary, labels, predicates, parents)
         return self._translation
 
@@ -127,6 +146,18 @@ class GroundTruth:
             mask[order[run_starts(keys[order])]] = True
             self._counted[rule] = mask
         return self._counted[rule]
+
+    def in_true_size(self, image: int, graph: SceneGraph) -> SceneGraph:
+        """A prediction that was made on a resized photo, in the ground truth's pixels."""
+        size, true_size = graph.size, self.sizes[image]
+        if size is None or true_size is None or size == true_size:
+            return graph
+        if not same_shape(size, true_size):
+            raise InputError(
+                f"{graph.file_name!r} is {size[0]}×{size[1]} in the prediction and "
+                f"{true_size[0]}×{true_size[1]} in the ground truth, which is another shape"
+            )
+        return graph.resized(size, true_size)
 
     def given_objects(self, image: int, graph: SceneGraph) -> np.ndarray:
         """For each of the graph's objects, which of the image's given boxes it is, or -1."""
@@ -157,9 +188,25 @@ class GroundTruth:
         related[self.subjects[rows] - first, self.objects[rows] - first] = True
         return related[given[pairs[:, 0]], given[pairs[:, 1]]]
 
+    def _indices(
+        self, objects: Sequence[str], predicates: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`_Translation`'s `labels` and `predicates` for these names."""
+        classes, own = self.vocabulary.object_index, self.vocabulary.predicate_index
+        labels = [classes.get(x, OTHER_CLASS) for x in self._names.rename(objects, "objects")]
+        indices = [own.get(x, -1) for x in self._names.rename(predicates, "predicates")]
+        return np.array([*labels, NO_NAME]), np.array(indices, np.int64)
+
+    def _among(self, *triplets: np.ndarray) -> np.ndarray:
+        """(R,) bool, the rows whose labels are among these subjects, predicates and objects."""
+        own = self.labels[self.subjects], self.predicates, self.labels[self.objects]
+        classes, width = len(self.vocabulary.objects) + 2, len(self.vocabulary.predicates) + 1
+        own_keys, keys = ((s * classes + o) * width + p for s, p, o in (own, triplets))
+        return np.isin(own_keys, keys)
+
     def _read(self, dataset: Dataset) -> None:
         self.names: list[tuple[str, int | None]] = []
-        self.sizes: list[tuple[int | None, int | None]] = []
+        self.sizes: list[tuple[int, int] | None] = []
         empty = SceneGraph.build(self.vocabulary, "")
         columns = {
             name: [getattr(empty, name)] for name in ("boxes", "labels", "pairs", "predicates")
@@ -168,7 +215,7 @@ class GroundTruth:
         graphs = iter(dataset)
         while chunk := list(islice(graphs, 1024)):
             self.names += [(graph.file_name, graph.frame) for graph in chunk]
-            self.sizes += [(graph.width, graph.height) for graph in chunk]
+            self.sizes += [graph.size for graph in chunk]
             objects += [len(graph.labels) for graph in chunk]
             rows += [len(graph.predicates) for graph in chunk]
             for name, parts in columns.items():
@@ -192,16 +239,3 @@ class GroundTruth:
         own = list(map(self.parent_of, names))
         self.parents = tuple(dict.fromkeys([*hierarchy.parents, *own]))
         self.parent_index = self.parent_indices(own)
-
-
-def _names(triplets: np.ndarray, vocabulary: Vocabulary) -> Iterable[tuple[str, str, str]]:
-    """(subject, predicate, object) names for (R, 3) subject classes, object classes, predicates."""
-    subjects, objects = np.array([*vocabulary.objects, ""], object)[triplets[:, :2].T]
-    predicates = np.array(vocabulary.predicates, object)[triplets[:, 2]]
-    return zip(subjects, predicates, objects, strict=True)
-
-
-def _among(dataset: Dataset, listed: Iterable[tuple[str, str, str]]) -> np.ndarray:
-    """(R,) bool, the data set's relations whose three names are listed."""
-    known = set(listed)
-    return np.array([row in known for row in _names(dataset.triplets(), dataset.vocabulary)], bool)

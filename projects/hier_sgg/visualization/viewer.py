@@ -1,8 +1,9 @@
-"""The viewer: a page that holds its graphs, photos, style and script, and loads nothing else."""
+"""The viewer: a page that holds its graphs, photos, style and script, and needs no network."""
 
 import base64
 import hashlib
 import json
+from collections import Counter
 from contextlib import ExitStack, closing
 from importlib import resources
 from itertools import count, takewhile
@@ -13,29 +14,38 @@ from typing import Any, TextIO
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
 from hier_sgg.errors import InputError
-from hier_sgg.files import StrPath, atomic_write
+from hier_sgg.files import StrPath, atomic_write, check_replaceable, in_command
 from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.metrics.misses import OUTCOMES
+from hier_sgg.metrics.result import CAVEATS
 from hier_sgg.structures import SceneGraph
+from hier_sgg.words import Aliases
+from hier_sgg.words.spelling import FILLERS
 
 from .colors import OBJECT_COLORS, Palette
 from .overlay import resize
 from .picture import data_url
 from .viewer_records import Records
+from .viewer_search import PageContent, spellings_of
 
 PAGE_IMAGES = 1000  # About 90 MB.
 PHOTO_SIDE, THUMBNAIL_SIDE = 800, 160  # The longer side.
-_MARK = b'<meta name="generator" content="hier_sgg">'
+SEARCH_FILE = "index-search.js"
+_MARK = '<meta name="generator" content="hier_sgg">'
 
 
 class Viewer(closing["Viewer"]):
     """Writes `folder/index.html` as images are added, and keeps none of them in memory.
 
-    After `PAGE_IMAGES` images it goes on in `index-2.html`. A page appears when it is full or the
-    viewer is closed, so a `with` block that is interrupted still leaves a page of what was added.
+    After `PAGE_IMAGES` images it goes on in `index-2.html`, and writes `SEARCH_FILE` so that a
+    search covers all pages. A page appears when it is full or the viewer is closed, so a `with`
+    block that is interrupted still leaves a page of what was added.
 
     Args:
         hierarchy, palette: as in `draw_scene_graph`.
-        truth: ground truth, to show beside the graphs of the same name and frame.
+        truth: ground truth, to show beside the graphs of the same name and frame. Those of its
+            images that are never added count as missed, as they do in the evaluator.
+        aliases: as in `GroundTruth`.
         predicted: False if the graphs are themselves ground truth.
     """
 
@@ -46,14 +56,17 @@ class Viewer(closing["Viewer"]):
         *,
         palette: Palette | None = None,
         truth: Dataset | None = None,
+        aliases: Aliases | None = None,
         predicted: bool = True,
     ) -> None:
         super().__init__(self)
         check_viewer_folder(folder)
         self.path, self._count = _page_path(folder, 1), 0
-        self._records = Records(hierarchy, palette or Palette(hierarchy), truth, predicted)
-        self._page, self._number = ExitStack(), 0
+        self._records = Records(hierarchy, palette or Palette(hierarchy), truth, aliases, predicted)
+        self._page, self._number, self._content = ExitStack(), 0, PageContent()
         self._file: TextIO | None = None
+        self._search = ExitStack()
+        self._search_file: TextIO | None = None
 
     def add(self, graph: SceneGraph, photo: Photo | None = None) -> None:
         record = self._records.describe(graph, photo)
@@ -66,20 +79,24 @@ class Viewer(closing["Viewer"]):
             self._file = self._begin_page()
         # A photo stays text, outside the parsed record, until it is the one that is shown.
         self._file.write(f'{_data("record", record)}<script type="text/plain">{picture}</script>\n')
+        self._content.add(record)
         self._count += 1
 
     def close(self) -> None:
-        if self._file is not None:
+        if self._file is None:
+            return
+        with self._search:
             self._end_page(more=False)
-            for stale in viewer_pages(self.path.parent)[self._number :]:
-                stale.unlink()
+        own = [_page_path(self.path.parent, number + 1) for number in range(self._number)]
+        own += [self.path.with_name(SEARCH_FILE)] if self._search_file else []
+        stale = [path for path in viewer_pages(self.path.parent) if path not in own]
+        check_replaceable(*stale)
+        for path in stale:
+            path.unlink()
 
     def _begin_page(self) -> TextIO:
-        self._number += 1
-        path = _page_path(self.path.parent, self._number)
-        _refuse_foreign(path)
-        temporary = self._page.enter_context(atomic_write(path))
-        file = self._page.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
+        self._number, self._content = self._number + 1, PageContent()
+        file = _open(_page_path(self.path.parent, self._number), self._page)
         digest = base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
         head = Template(_asset("viewer.html"))
         file.write(head.substitute(style=_asset("viewer.css"), script_hash=digest))
@@ -88,37 +105,63 @@ class Viewer(closing["Viewer"]):
     def _end_page(self, more: bool) -> None:
         if self._file is None:
             return
-        page = {
+        images, relations = (0, Counter()) if more else self._records.unpredicted()
+        facts = {
+            "href": _page_path("", self._number).name,
             "first": (self._number - 1) * PAGE_IMAGES + 1,
+            "last": self._count,
+            "unpredicted": {"images": images, "relations": [(*k, n) for k, n in relations.items()]},
+            "spellings": spellings_of([*self._content.best, *relations]),
+        }
+        page = facts | {
             "previous": self._number > 1 and _page_path("", self._number - 1).name,
             "next": more and _page_path("", self._number + 1).name,
+            "searchFile": SEARCH_FILE,
             "objectColors": OBJECT_COLORS,
+            "outcomes": OUTCOMES,
+            "trimmed": CAVEATS["trimmed"],
+            "fillers": sorted(FILLERS),
         }
         file, self._file = self._file, None
         with self._page:
             file.write(f"{_data('page', page)}\n<script>{_script()}</script>\n</html>\n")
+        if more or self._search_file:
+            if not self._search_file:
+                self._search_file = _open(self.path.with_name(SEARCH_FILE), self._search)
+                self._search_file.write(f"// {_MARK}\n")
+            self._search_file.write(f"pages.push({_json(facts | self._content.describe())});\n")
 
 
 def viewer_pages(folder: StrPath) -> list[Path]:
-    """The pages that a viewer left in the folder, in order."""
-    return list(takewhile(_is_ours, (_page_path(folder, number) for number in count(1))))
+    """The pages that a viewer left in the folder, in order, and then their search file."""
+    pages = takewhile(_has_mark, (_page_path(folder, number) for number in count(1)))
+    return [*pages, *filter(_has_mark, [Path(folder, SEARCH_FILE)])]
 
 
 def check_viewer_folder(folder: StrPath) -> None:
-    """Raise if the viewer would replace a page of the user's own."""
-    _refuse_foreign(_page_path(folder, 1))
+    """Raise if the viewer would replace a page that it may not."""
+    _check_replaceable(_page_path(folder, 1))
 
 
-def _refuse_foreign(path: Path) -> None:
-    if path.exists() and not _is_ours(path):
-        raise InputError(f"the viewer would replace your own {path}; choose another --output")
+def _check_replaceable(path: Path) -> None:
+    """A command goes by its own rule. A program in Python replaces only another viewer."""
+    check_replaceable(path)
+    if not in_command() and path.exists() and not _has_mark(path):
+        raise InputError(f"the viewer would replace your own {path}; choose another folder")
 
 
-def _is_ours(path: Path) -> bool:
+def _has_mark(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return _MARK in file.read(500)
+        return _MARK.encode() in file.read(500)
+
+
+def _open(path: Path, stack: ExitStack) -> TextIO:
+    """The file appears when the stack is closed."""
+    _check_replaceable(path)
+    temporary = stack.enter_context(atomic_write(path))
+    return stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
 
 
 def _page_path(folder: StrPath, number: int) -> Path:
@@ -130,13 +173,18 @@ def _asset(name: str) -> str:
 
 
 def _script() -> str:
-    return "\n".join(map(_asset, ("overlay.js", "viewer.js")))
+    return "\n".join(
+        map(_asset, ("overlay.js", "records.js", "search.js", "panels.js", "viewer.js"))
+    )
+
+
+def _json(value: Any) -> str:
+    """Without a `<`, no name can end an element. The script only ever shows names as text."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
 def _data(kind: str, value: Any) -> str:
-    """Without a `<`, no name can end the element. The script only ever shows names as text."""
-    text = json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return f'<script type="application/json" class="{kind}">{text}</script>'
+    return f'<script type="application/json" class="{kind}">{_json(value)}</script>'
 
 
 def _embed(photo: Photo, side: int) -> str:

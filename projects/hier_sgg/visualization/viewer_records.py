@@ -1,5 +1,6 @@
 """What the viewer is told of an image: its lists of relations, and which of them are hits."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -7,20 +8,19 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
-from hier_sgg.graphs.repeats import CONFIDENT, first_of_each
+from hier_sgg.graphs.repeats import CONFIDENT
 from hier_sgg.hierarchy import Hierarchy
-from hier_sgg.metrics import PROTOCOLS, GroundTruth
-from hier_sgg.metrics.matching import Matcher
-from hier_sgg.metrics.protocols import Match
+from hier_sgg.metrics import GroundTruth
 from hier_sgg.metrics.ranking import Batch
 from hier_sgg.structures import SceneGraph
+from hier_sgg.words import Aliases
 
 from .colors import Palette
 from .overlay import extent_of
 from .selection import finite_part, parent_names
+from .viewer_hits import MATCH, judge
+from .viewer_search import Names
 
-MATCH = PROTOCOLS["vg150"].match("sgdet")  # Hits are those of R@100.
-TRUE_RELATIONS = 2000  # The most that are listed.
 LONE_OBJECTS = 100
 
 
@@ -28,38 +28,68 @@ class Records:
     """The arguments are `Viewer`'s."""
 
     def __init__(
-        self, hierarchy: Hierarchy | None, palette: Palette, truth: Dataset | None, predicted: bool
+        self,
+        hierarchy: Hierarchy | None,
+        palette: Palette,
+        truth: Dataset | None,
+        aliases: Aliases | None,
+        predicted: bool,
     ) -> None:
         self._hierarchy, self._palette, self._dataset = hierarchy, palette, truth
         self._predicted = predicted
-        self._truth = None if truth is None else GroundTruth(truth, hierarchy=hierarchy)
+        self._truth = (
+            None if truth is None else GroundTruth(truth, hierarchy=hierarchy, aliases=aliases)
+        )
+        self._described: set[int] = set()
 
     def describe(self, graph: SceneGraph, photo: Photo | None) -> dict[str, Any]:
-        """A record with a `prediction`, a `truth` or both."""
+        """A record with a `prediction`, a `truth` or both; with both, it is `compared`."""
         graph = self._with_common_parents(finite_part(graph))
         record: dict[str, Any] = {"name": graph.file_name, "frame": graph.frame}
-        record["size"] = extent_of(graph, photo).tolist()
+        record |= {"time": graph.extras.get("time"), "size": extent_of(graph, photo).tolist()}
         if not self._predicted:
-            return record | {"truth": self._panel(graph, slice(TRUE_RELATIONS))}
+            return record | {"truth": self._panel(graph)}
 
-        order = graph.rank_order()
-        best = first_of_each(np.arange(len(order)), list(map(tuple, graph.pairs[order].tolist())))
-        listed = order[best[: MATCH.ranking.top_k]]
-        record["prediction"] = self._panel(graph, listed)
-        if self._dataset is None:
-            return record
-        if (image := self._dataset.index_of(graph.file_name, graph.frame)) is not None:
-            truth = self._with_common_parents(self._dataset[image])
-            record["truth"] = self._panel(truth, slice(TRUE_RELATIONS))
-            record["hits"] = self._hits(graph.select_relations(listed), image)
-        return record
+        verdicts = []
+        image = self._dataset.index_of(graph.file_name, graph.frame) if self._dataset else None
+        if self._dataset and self._truth and image is not None:
+            self._described.add(image)
+            graph = self._truth.in_true_size(image, graph)
+            record["size"] = self._truth.sizes[image] or record["size"]
+            verdicts = judge(self._truth, image, graph)
+            record["truth"] = self._panel(self._with_common_parents(self._dataset[image]))
+            record |= {"compared": True, "trimmed": graph.trimmed}
 
-    def _panel(self, whole: SceneGraph, listed: np.ndarray | slice) -> dict[str, Any]:
-        graph = whole.select_relations(listed)
+        batch = Batch([graph])
+        listed, _ = batch.rank(MATCH.ranking)
+        shown = graph.select_relations(batch.sources[listed])
         keep = graph.scores >= CONFIDENT
         keep[np.argsort(-graph.scores, kind="stable")[LONE_OBJECTS:]] = False
-        keep[graph.pairs] = True
-        graph = graph.select_objects(keep)
+        keep[shown.pairs] = True
+        keep[[end for verdict in verdicts for end in verdict["ends"] if end >= 0]] = True
+        shown = replace(shown, predicate_scores=batch.predicate_scores[listed])
+        record["prediction"] = self._panel(shown.select_objects(keep))
+        record["prediction"]["leftOut"] = len(graph.pairs) - len(listed)
+        places = (keep.cumsum() - 1).tolist()
+        for row, verdict in enumerate(verdicts):
+            ends = [places[end] for end in verdict.pop("ends") if end >= 0]
+            record["truth"]["relations"][row] |= verdict | {"nearestObjects": ends}
+        return record
+
+    def unpredicted(self) -> tuple[int, Counter[Names]]:
+        """How many true images with relations were never described, and their relations."""
+        images, relations = 0, Counter[Names]()
+        for image, graph in enumerate(self._dataset or ()):
+            if image not in self._described and len(graph.pairs):
+                images += 1
+                subjects, targets = np.array(graph.label_names, object)[graph.pairs.T]
+                parents = parent_names(self._with_common_parents(graph), self._hierarchy)
+                relations.update(
+                    zip(subjects, graph.predicate_names, parents, targets, strict=True)
+                )
+        return images, relations
+
+    def _panel(self, graph: SceneGraph) -> dict[str, Any]:
         objects = zip(graph.label_names, graph.object_names, strict=True)
         relations = zip(graph.predicate_names, parent_names(graph, self._hierarchy), strict=True)
         boxes, scores = graph.boxes.astype(float).round(1), graph.triplet_scores.tolist()
@@ -83,28 +113,7 @@ class Records:
                 }
                 for row, (name, parent) in enumerate(relations)
             ],
-            "leftOut": len(whole.pairs) - len(graph.pairs),
         }
-
-    def _hits(self, graph: SceneGraph, image: int) -> dict[str, list[tuple[int, int]]]:
-        fine = self._links(graph, image, MATCH)
-        if self._hierarchy is None:
-            return {"fine": fine, "parent": fine}
-        # Stepped back, a predicate has its parent even if the ground truth never uses it.
-        parents = np.array(parent_names(graph, self._hierarchy), object)
-        graph = replace(graph, predicates=np.full(len(parents), -1), parents=parents)
-        return {"fine": fine, "parent": self._links(graph, image, MATCH.at("parent"))}
-
-    def _links(self, graph: SceneGraph, image: int, match: Match) -> list[tuple[int, int]]:
-        """For each true relation that is hit: (the first relation that hits it, the true one)."""
-        assert self._truth is not None
-        matcher = Matcher(self._truth, batch := Batch([graph]), np.array([image]))
-        links = matcher.hits(match)
-        found = matcher.ranked(match.ranking)[0][links.triplets]
-        row_of = {tuple(pair): row for row, pair in enumerate(graph.pairs.tolist())}
-        pairs = zip(batch.subjects[found], batch.objects[found], strict=True)
-        rows = zip(pairs, (links.rows - self._truth.row_offsets[image]).tolist(), strict=True)
-        return [(row_of[pair], row) for pair, row in rows if row < TRUE_RELATIONS]
 
     def _with_common_parents(self, graph: SceneGraph) -> SceneGraph:
         """With ground truth, both sides go by the one hierarchy that hits are counted with."""

@@ -15,6 +15,7 @@ def _set(words: str) -> frozenset[str]:
 
 _ARTICLES = _set("a an the")
 _AUXILIARIES = _set("is are was were be being been that")
+FILLERS = _ARTICLES | _AUXILIARIES
 # The start of the object's name, written into the predicate: "on her", "wearing black".
 _MODIFIERS = _set(
     "her his its their mans womans boys girls one two three four many some "
@@ -93,3 +94,21 @@ def object_key(name: str) -> str:
     elif last not in _NOT_PLURALS:
         last = re.sub(r"(?<=ch|sh|ss|.x)es$|(?<![su])s$", "", re.sub(r"(?<=..)ies$", "y", last))
     return "".join([*words, last])
+
+
+def spellings(name: str, *, verb: bool) -> list[str]:
+    """The plain name, and its inflections that have its key, for a program that has no keys.
+
+    Args:
+        verb: whether the name is a predicate, whose first word is inflected, and not its last.
+    """
+    key = predicate_key if verb else object_key
+    words = (tidy_predicate(name) if verb else tidy_object(name)).split() or [""]
+    place = 0 if verb else len(words) - 1
+    word = words[place]
+    forms = {form for pair in _IRREGULAR.items() if word in pair for form in pair}
+    for stem in {word[: len(word) - cut] for cut in range(5)}:
+        forms |= {stem + end for end in ("", "e", "s", "es", "y", "ies", "ing", stem[-1:] + "ing")}
+    names = {" ".join([*words[:place], form, *words[place + 1 :]]) for form in forms}
+    own = key(name)
+    return sorted({plain_name(name), *(other for other in names if own and key(other) == own)})

@@ -1,119 +1,95 @@
-// The controls, the strip of images, and the panels of the current image.
-// Names come from users' files, so they only ever go into text nodes and attribute values.
+// The controls, the totals, and the strip of images.
 
-const DRAWN_RELATIONS = 8, DRAWN_OBJECTS = 10; // On the photo, while nothing is pointed at.
-const TITLES = { prediction: "Prediction", truth: "Ground truth" };
+const paged = Boolean(page.previous || page.next), compared = records.filter((record) => record.compared);
+const addressed = () => records[parseInt(location.hash.slice(1), 10) - page.first];
+const clips = []; // Runs of images from one video, or of photos.
+let listed = records, current, suggested;
 
-const $ = (id) => document.getElementById(id);
-const page = JSON.parse(document.querySelector("script.page").textContent);
-const records = [...document.querySelectorAll("script.record")].map((script) => (
-  { ...JSON.parse(script.textContent), photo: script.nextElementSibling }));
-const sidesOf = (record) => Object.keys(TITLES).filter((side) => record[side]);
-const filter = { level: "fine", floor: 0, tests: [], searching: false };
-let listed = records, current, panels = [], pointed, focused;
-
-function element(kind, { variables = {}, ...properties }, ...children) {
-  const node = Object.assign(document.createElement(kind), properties);
-  for (const [name, value] of Object.entries(variables)) node.style.setProperty(`--${name}`, value);
-  node.append(...children);
-  return node;
-}
-
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const decimal = (score) => (score >= 0.1 || !score ? score.toFixed(2) : score.toPrecision(score < 0.001 ? 1 : 2));
-const nameOf = (relation) => relation[filter.level] ?? relation.parent;
-const addressed = () => records[Number(location.hash.slice(1)) - page.first];
-const titleOf = (record) => record.name + (record.frame === null ? "" : `, frame ${record.frame}`);
-
-// ---- Tie relations to their objects and their hits, and gather the names to search for.
-
-const classes = new Set(), predicates = new Set();
-for (const record of records) {
-  for (const side of sidesOf(record)) {
-    const { objects, relations } = record[side];
-    objects.forEach((object, index) => {
-      object.color = page.objectColors[index % page.objectColors.length];
-      classes.add(object.label.toLowerCase());
-    });
-    for (const relation of relations) {
-      const ends = relation.pair.map((index) => objects[index]);
-      Object.assign(relation, { side, ends, links: { fine: [], parent: [] } });
-      for (const name of [relation.fine, relation.parent]) if (name) predicates.add(name.toLowerCase());
-    }
-  }
-  for (const [level, hits] of Object.entries(record.hits ?? {})) {
-    for (const [predicted, annotated] of hits) {
-      const a = record.prediction.relations[predicted], b = record.truth.relations[annotated];
-      a.links[level].push(b);
-      b.links[level].push(a);
-    }
-  }
-}
-
-// ---- What the controls let through.
-
-const passes = (relation) => relation.side === "truth" || relation.score >= filter.floor;
-const partnersOf = (relation) => relation.links[filter.level].filter(passes);
-const isHit = (relation) => partnersOf(relation).length > 0;
-
-// A whole name finds only itself, so "car" is not "cart". Anything else finds the names that hold it.
-function nameTest(input, known) {
-  const query = input.value.trim().toLowerCase();
-  if (!query) return () => true;
-  return known.has(query) ? (name) => name.toLowerCase() === query : (name) => name.toLowerCase().includes(query);
-}
-
-function shownRelations(record, side) {
-  const [subject, predicate, object] = filter.tests;
-  return (record[side]?.relations ?? []).filter((relation) => passes(relation)
-    && subject(relation.ends[0].label) && object(relation.ends[1].label)
-    && (predicate(nameOf(relation)) || predicate(relation.fine ?? relation.parent)));
-}
-
-function applyControls() {
-  filter.level = document.querySelector("#level :checked").value;
-  filter.floor = Number((($("slider").value / 100) ** 3).toPrecision(2)); // Most scores are small.
-  filter.tests = [nameTest($("subject"), classes), nameTest($("predicate"), predicates), nameTest($("object"), classes)];
-  filter.searching = ["subject", "predicate", "object"].some((id) => $(id).value.trim());
+function applyControls(opening = current) {
+  readControls();
   $("floor").value = decimal(filter.floor);
-
-  let found = 0, wanted = 0;
+  const outcomes = Object.fromEntries(Object.keys(OUTCOMES).map((name) => [name, 0]));
   for (const record of records) {
-    const [predicted, annotated] = Object.keys(TITLES).map((side) => shownRelations(record, side));
-    const hits = annotated.filter(isHit).length;
-    record.button.hidden = filter.searching && !predicted.length && !annotated.length;
-    record.button.lastChild.textContent = record.hits ? `${hits}/${annotated.length}` : predicted.length + annotated.length;
-    if (record.hits) [found, wanted] = [found + hits, wanted + annotated.length];
+    const [predicted, annotated] = Object.keys(TITLES).map((side) => soughtRelations(record, side));
+    if (record.compared) for (const relation of annotated) outcomes[outcomeOf(relation)] += 1;
+    record.button.hidden = filter.outcome ? !(record.compared && annotated.some(hasChosenOutcome))
+      : filter.searching && !predicted.length && !annotated.length;
+    record.button.lastChild.textContent = record.compared ? `${annotated.filter(isHit).length}/${annotated.length}` : predicted.length + annotated.length;
   }
+  for (const { heading, members } of clips) heading.hidden = members.every((record) => record.button.hidden);
   listed = records.filter((record) => !record.button.hidden);
-  $("summary").textContent = (filter.searching ? `${listed.length} of ` : "") + count(records.length, "image")
-    + (wanted ? `\nFound ${found.toLocaleString("en")} of ${count(wanted, "relation")}` : "");
-  show(listed.includes(current) ? current : listed[0]);
+  showTotals(outcomes);
+  showOtherPages();
+  suggestNames();
+  show(listed.includes(opening) ? opening : listed[0]);
 }
 
-// ---- The current image.
+// The relations of true images without a prediction count as missed, as they do in the evaluator.
+function showTotals(outcomes) {
+  const total = sum(Object.values(outcomes), Number), counts = { ...outcomes, "": total, missed: total - outcomes.hit };
+  for (const option of $("outcome").options) {
+    option.textContent = `${option.dataset.name} (${whole(counts[option.value])})`;
+    option.hidden = option.value in outcomes && !counts[option.value] && !option.selected;
+  }
+  const narrowed = filter.searching || filter.outcome;
+  const lines = [(narrowed ? `${whole(listed.length)} of ` : "") + count(records.length, "image") + (paged ? " on this page" : "")];
+  const { images, relations } = (pages.at(-1) ?? page).unpredicted;
+  const unpredicted = sum(relations.filter(isSought), (row) => row[4]);
+  const found = (hits, wanted) => `${whole(hits)} of ${count(wanted, "relation")}${compared.some((record) => record.trimmed) ? " (trimmed)" : ""}`;
+  const here = total + (paged ? 0 : unpredicted);
+  if (here) lines.push(`Found ${found(outcomes.hit, here)}`);
+  const overall = sum(pages, ({ totals }) => totals.true) + unpredicted;
+  if (pages.length && overall && !filter.searching && !filter.floor) {
+    lines.push(`All pages: ${found(sum(pages, ({ totals }) => totals[filter.level]), overall)}`);
+  }
+  if (unpredicted) lines.push(`${count(unpredicted, "relation")} missed among ${count(images, "image")} without a prediction`);
+  $("summary").textContent = lines.join("\n");
+}
+
+function showOtherPages() {
+  const state = writeState(), others = filter.searching ? otherPagesWithMatches() : [];
+  const links = others.map(({ href, first, last }) => (
+    element("a", { href: `${href}#${state}` }, first === last ? whole(first) : `${whole(first)}–${whole(last)}`)));
+  $("elsewhere").replaceChildren("Other pages have such relations, among images", ...links);
+  $("elsewhere").hidden = !links.length;
+  const scope = paged && (links.length || filter.outcome || !pages.length) ? " on this page" : "";
+  const lacking = paged && !pages.length ? ` Searching the others needs ${page.searchFile} beside it.` : "";
+  $("nothing").textContent = `No image${scope} has such a relation.${lacking}`;
+  for (const [id, href] of [["earlier", page.previous], ["later", page.next]]) {
+    if (href) Object.assign($(id), { href: `${href}#${state}`, hidden: false });
+  }
+}
+
+// Only names that find something at the chosen level.
+function suggestNames() {
+  if (suggested === known[filter.level]) return;
+  suggested = known[filter.level];
+  FIELDS.forEach((id, field) => {
+    $(id).list.replaceChildren();
+    for (const value of [...suggested[field]].filter(Boolean).sort()) $(id).list.append(element("option", { value }));
+  });
+}
 
 function show(record) {
   $("heading").hidden = $("panels").hidden = !record;
   $("nothing").hidden = Boolean(record);
-  pointed = focused = undefined;
-  panels = record ? sidesOf(record).map((side) => makePanel(record, side)) : [];
-  $("panels").replaceChildren(...panels.map((panel) => panel.node));
-  if (!record) return;
-
-  if (record !== current) {
+  if (record && record !== current) {
     current?.button.removeAttribute("aria-current");
     record.button.setAttribute("aria-current", "true");
-    record.button.scrollIntoView({ block: "nearest" });
+    record.button.scrollIntoView({ block: "nearest", inline: "nearest" });
     current = record;
   }
-  const place = listed.indexOf(record);
-  $("name").textContent = titleOf(record);
-  $("place").textContent = `${place + 1} of ${listed.length}`;
-  $("previous").disabled = place === 0;
-  $("next").disabled = place === listed.length - 1;
-  light();
-  if (addressed() !== record) history.replaceState(null, "", `#${page.first + records.indexOf(record)}`);
+  if (record) {
+    const place = listed.indexOf(record);
+    $("name").textContent = record.name;
+    $("moment").textContent = momentOf(record);
+    $("place").textContent = `${place + 1} of ${listed.length}`;
+    $("previous").disabled = place === 0;
+    $("next").disabled = place === listed.length - 1;
+  }
+  showPanels(record);
+  const hash = `#${page.first + Math.max(records.indexOf(current), 0)}${writeState()}`;
+  if (location.hash !== hash) history.replaceState(null, "", hash);
 }
 
 function step(by) {
@@ -121,104 +97,54 @@ function step(by) {
   if (record) show(record);
 }
 
-function makePanel(record, side) {
-  const { objects, relations, leftOut } = record[side], shown = shownRelations(record, side);
-  const rows = new Map([
-    ...shown.map((relation) => [relation, relationRow(relation, record)]),
-    ...objects.map((object) => [object, objectChip(object, side)]),
-  ]);
-  for (const [item, row] of rows) {
-    row.tabIndex = 0;
-    row.onpointerenter = () => { pointed = item; light(); };
-    row.onpointerleave = () => { pointed = undefined; light(); };
-    row.onfocus = () => { [focused, pointed] = [item, undefined]; light(); };
-    row.onblur = () => { if (focused === item) { focused = undefined; light(); } };
-  }
-  const notes = [];
-  if (!shown.length) notes.push(relations.length ? "No relation passes the filters." : "No relations.");
-  if (leftOut) notes.push(`${count(leftOut, "relation")} not listed${side === "truth" ? "" : ": a pair keeps its best predicate, and an image its best 100"}.`);
-  const hits = shown.filter(isHit).length;
-  const tally = record.hits && side === "truth" ? `${hits} of ${shown.length} found`
-    : count(shown.length, "relation") + (record.hits ? `, ${count(hits, "hit")}` : "");
-
-  const svg = shape("svg", { id: `${side}-overlay`, "aria-hidden": true }), source = record.photo.textContent;
-  const photo = source ? [element("img", { src: source, alt: titleOf(record), decoding: "sync" })] : [];
-  const node = element("section", { className: "panel", id: side, variables: { aspect: record.size[0] / record.size[1] } },
-    element("h3", {}, TITLES[side], element("span", { className: "tally" }, tally)),
-    element("div", { className: "stage" }, element("div", { className: "photo" }, ...photo, svg)),
-    element("div", { className: "list" },
-      element("ul", {}, ...shown.map((relation) => rows.get(relation))),
-      ...notes.map((note) => element("p", { className: "note" }, note)),
-      element("div", { className: "chips", hidden: !objects.length }, ...objects.map((object) => rows.get(object)))));
-  return { node, svg, rows, shown, objects, side };
-}
-
-function relationRow(relation, record) {
-  const [subject, object] = relation.ends.map(({ name, color }) => (
-    element("span", { className: "end", title: name, variables: { color } }, name)));
-  const title = relation.fine === null ? `${relation.parent} (only the parent is predicted)` : `${relation.fine} → ${relation.parent}`;
-  const className = relation.fine === null ? "pill hollow" : "pill";
-  const pill = element("span", { className, title, variables: { color: relation.color } }, nameOf(relation));
-  const row = element("li", { className: "relation" }, subject, pill, object);
-  if (record.hits) {
-    const [verdict, sign] = isHit(relation) ? ["hit", "✓"] : relation.side === "truth" ? ["missed", "✗"] : ["unmatched", ""];
-    row.classList.add(verdict);
-    row.prepend(element("span", { className: "mark", role: "img", ariaLabel: verdict, title: verdict }, sign));
-  }
-  if (relation.side === "prediction") {
-    const share = `${100 * relation.score / (record.prediction.relations[0].score || 1)}%`;
-    row.append(element("span", { className: "score", variables: { share } }, decimal(relation.score)));
-  }
-  return row;
-}
-
-function objectChip({ name, color, score }, side) {
-  const title = side === "truth" ? name : `${name}: ${decimal(score)}`;
-  return element("span", { className: "chip", title, variables: { color } }, name);
-}
-
-// Draw what is pointed at, with the relations that it hits in the other panel; else an overview.
-function light() {
-  const item = pointed ?? focused, chosen = item?.ends ? [item, ...partnersOf(item)] : [item];
-  for (const panel of panels) {
-    for (const [own, row] of panel.rows) row.classList.toggle("lit", chosen.includes(own));
-    const lit = chosen.filter((own) => panel.rows.has(own));
-    const relations = lit.length ? lit.filter((own) => own.ends) : panel.shown.slice(0, DRAWN_RELATIONS);
-    const objects = new Set([...relations.flatMap(({ ends }) => ends), ...lit.filter((own) => own.box)]);
-    if (!lit.length && !filter.searching) {
-      const sure = (object) => object.score >= Math.max(filter.floor, 0.5);
-      for (const object of panel.objects.filter(sure)) if (objects.size < DRAWN_OBJECTS) objects.add(object);
-    }
-    const edges = relations.map((relation) => ({ ...relation, name: nameOf(relation), hollow: relation.fine === null }));
-    drawOverlay(panel.svg, current.size, [...objects], edges, lit.length > 0);
-  }
+function followAddress() {
+  readState();
+  applyControls(addressed());
 }
 
 // ---- Start.
 
 for (const record of records) {
-  const face = record.thumbnail ? element("img", { loading: "lazy", src: record.thumbnail, alt: "" }) : titleOf(record);
-  record.button = element("button", { title: titleOf(record), tabIndex: -1, onclick: () => show(record) }, face, element("b", {}));
+  const face = record.thumbnail ? element("img", { loading: "lazy", src: record.thumbnail, alt: "" }) : record.name;
+  const moment = record.frame === null ? [] : [element("time", {}, record.time === null ? record.frame : clock(record.time))];
+  record.button = element("button", { title: titleOf(record), tabIndex: -1, onclick: () => show(record) }, face, ...moment, element("b", {}));
+  const video = record.frame === null ? null : record.name;
+  if (clips.at(-1)?.video !== video) clips.push({ video, heading: element("h4", { title: video ?? "" }, video?.split("/").at(-1) ?? "Photos"), members: [] });
+  clips.at(-1).members.push(record);
 }
-$("strip").append(...records.map((record) => record.button));
-for (const [id, names] of Object.entries({ classes, predicates })) {
-  for (const value of [...names].sort()) $(id).append(element("option", { value }));
+for (const { heading, members } of clips) {
+  $("strip").append(...(clips.some(({ video }) => video) ? [heading] : []), ...members.map((record) => record.button));
 }
-for (const [id, href] of [["earlier", page.previous], ["later", page.next]]) {
-  if (href) Object.assign($(id), { href, hidden: false });
+const causes = Object.keys(OUTCOMES).filter((name) => name !== "hit").map((name) => [name, `Missed: ${name}`]);
+for (const [value, name] of [["", "All true relations"], ["hit", "Found"], ["missed", "Missed"], ...causes]) {
+  $("outcome").appendChild(element("option", { value, title: OUTCOMES[value] ?? "" })).dataset.name = name;
 }
+const trimmed = compared.filter((record) => record.trimmed).length;
+$("trimmed").textContent = page.trimmed.replace("{count}", whole(trimmed)).replace("{images}", whole(compared.length));
+$("trimmed").hidden = !trimmed;
+$("outcome").hidden = !compared.length;
 $("threshold").hidden = !records.some((record) => record.prediction);
-document.body.classList.toggle("single", records.length === 1 && !page.previous && !page.next);
+document.body.classList.toggle("single", records.length === 1 && !paged && !page.unpredicted.images);
 
-const opening = addressed();
-document.querySelector("header").oninput = applyControls;
+document.querySelector("header").oninput = $("outcome").onchange = () => applyControls();
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
 window.onresize = light;
-window.onhashchange = () => listed.includes(addressed()) && show(addressed());
+window.onhashchange = followAddress;
 document.onkeydown = (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && !event.target.matches("input") && !event.altKey && !event.metaKey) step(by);
+  if (!by || event.target.matches("#search input, #slider") || event.altKey || event.metaKey) return;
+  event.preventDefault(); // The switches take the up and down keys.
+  step(by);
 };
-applyControls();
-if (opening) show(opening);
+learnNames(page, records.flatMap((record) => sidesOf(record).flatMap((side) => record[side].relations.map(({ names }) => names))));
+followAddress();
+if (paged) {
+  const onload = () => {
+    if (!pages.some(({ href, last }) => href === page.href && last === page.last)) pages.length = 0; // Another viewer's.
+    for (const other of pages) learnNames(other, other.relations);
+    suggested = undefined;
+    applyControls();
+  };
+  document.head.append(element("script", { src: page.searchFile, onload }));
+}
