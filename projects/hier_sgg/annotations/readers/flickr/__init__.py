@@ -55,7 +55,7 @@ def _record(source: Source, photo: str, where: str) -> Record:
     record = Record(f"{photo}.jpg", where=where)
     boxes_of = _read_boxes(_file(source, where, f"{BOXES}/{photo}.xml").path, record)
     mentions: list[list[Phrase]] = [[] for _ in record.boxes]
-    statements = {}
+    statements: dict[tuple[str, str, str], None] = {}  # A set that keeps its order.
     for phrases, said in _read_captions(_file(source, where, f"{CAPTIONS}/{photo}.txt")):
         for phrase in phrases:
             for box in boxes_of[phrase.entity]:
