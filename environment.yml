@@ -7,7 +7,7 @@ dependencies:
   - detectron2=0.6=cpu*
   - pytorch=2.10
   - torchvision
-  - timm>=1.0.16
+  - timm>=1.0.26
   - tokenizers
   - transformers>=5.9
   - onnx
@@ -20,7 +20,7 @@ dependencies:
   - gensim
   - h5py
   - msgspec
-  - pillow>=11.1
+  - pillow>=11.3
   - av>=17
   - matplotlib-base
   - python-graphviz

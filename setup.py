@@ -27,7 +27,7 @@ setup(
         "msgspec",
         "networkx",
         "numpy",
-        "pillow>=11.1",
+        "pillow>=11.3",
         "pillow-avif-plugin",
         "pillow-heif",
         "pycocotools",
@@ -37,7 +37,7 @@ setup(
         "scipy",
         "tensorboard",
         "threadpoolctl",
-        "timm>=1.0.16",
+        "timm>=1.0.26",  # Earlier ones unpickle a folder's weights, which can run code.
         "tokenizers",
         "torch>=2.6",
         "torchvision",
