@@ -7,7 +7,7 @@ import pytest
 from hier_sgg.annotations.scenes import write_scenes
 from hier_sgg.cli import main
 from hier_sgg.errors import InputError
-from hier_sgg.words import DEFAULT_ENCODER, embed
+from hier_sgg.words import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, embed
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -59,6 +59,11 @@ def downloaded_encoder(name):
 def real_encoder():
     """The name of the default text encoder. The test is skipped if it cannot be downloaded."""
     return downloaded_encoder(DEFAULT_ENCODER)
+
+
+@pytest.fixture(scope="session")
+def multilingual_encoder():
+    return downloaded_encoder(MULTILINGUAL_ENCODER)
 
 
 @pytest.fixture(scope="session")

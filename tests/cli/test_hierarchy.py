@@ -76,6 +76,18 @@ def test_refusals(tmp_path, data):
     assert data.read_bytes() == before
 
 
+@pytest.mark.parametrize(("action", "name"), [("build", "h.json"), ("show", "h.png")])
+def test_only_its_own_files_are_replaced(tmp_path, data, action, name):
+    output = tmp_path / name
+    output.write_text("mine")
+    arguments = action, data if action == "build" else "vrd", "--output", output
+    with pytest.raises(SystemExit, match="--force"):
+        hierarchy(*arguments)
+    assert output.read_text() == "mine"
+    assert hierarchy(*arguments, "--force") == hierarchy(*arguments) == 0
+    assert output.read_bytes() != b"mine"
+
+
 def test_predictions_that_stepped_back_give_a_hierarchy_but_are_no_ground_truth(data):
     record = json.loads(data.read_text())
     stepped = {"subject": 0, "predicate": "near", "object": 1, "level": "parent"}

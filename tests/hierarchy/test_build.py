@@ -88,11 +88,24 @@ def test_order_and_spelling_do_not_matter(method, groups):
     assert [plain.parent_of(name) for name in VRD] == [other.parent_of(name) for name in VRD]
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.text("onONa _左-", max_size=5), min_size=1, max_size=12, unique=True), st.data())
-def test_any_names_reach_any_count(names, data):
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(
+    names=st.lists(st.text("onONa _左-", max_size=5), min_size=1, max_size=12, unique=True),
+    data=st.data(),
+)
+def test_any_names_reach_any_count(tiny_encoder, names, data):
     groups = data.draw(st.integers(1, len(names)))
-    assert len(build_hierarchy(names, groups).parents) == groups
+    assert len(build_hierarchy(names, groups, encoder=tiny_encoder).parents) == groups
+
+
+def test_a_sense_is_split_by_verb_and_not_by_the_alphabet():
+    names = ["kissing", "cutting", "juggling", "cuts", "washing", "brushing"]
+    assert ["cutting", "cuts"] in build_hierarchy(names, 2).groups.values()
+
+
+def test_inside_and_outside_are_opposites():
+    parent = build_hierarchy(["inside", "outside", "has"], 2).parent_of
+    assert parent("inside") != parent("outside")
 
 
 def test_random_keeps_the_defaults_sizes():

@@ -1,4 +1,6 @@
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from gensim.models import KeyedVectors
 
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import build_hierarchy
-from hier_sgg.hierarchy.word2vec import GOOGLE_NEWS, read_vectors
+from hier_sgg.hierarchy.word2vec import GOOGLE_NEWS, download_google_news, read_vectors
 
 GLOVE = "on 1 0\nsit 0.9 0.1\npart 0 1\nbelong 0.1 0.9\nof 0 0\n"
 
@@ -84,3 +86,18 @@ def test_google_news_comes_through_gensims_downloader(tmp_path, monkeypatch, cap
     monkeypatch.setattr(downloader, "load", offline)
     with pytest.raises(InputError, match=r"no network.*--vectors"):
         build_hierarchy(["on"], 1, "word2vec")
+
+
+def test_ranks_that_ask_at_once_share_one_download(tmp_path, monkeypatch):
+    path = tmp_path / "new" / GOOGLE_NEWS / f"{GOOGLE_NEWS}.gz"
+
+    def load(name, return_path):
+        time.sleep(0.1)
+        path.parent.mkdir(parents=True)  # As gensim's move does, this fails the second time.
+        path.touch()
+        return str(path)
+
+    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "new"))
+    monkeypatch.setattr(downloader, "load", load)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda _: download_google_news(), range(3))) == [path] * 3

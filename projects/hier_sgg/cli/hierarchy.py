@@ -9,6 +9,7 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset, open_dataset
 from hier_sgg.errors import InputError
+from hier_sgg.files import add_force_option, check_replaceable, writing_as
 from hier_sgg.hierarchy import (
     DEFAULT_METHOD,
     METHODS,
@@ -27,7 +28,7 @@ LIST_SUFFIXES = ("", ".txt", ".lst", ".list", ".names", ".csv", ".tsv")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
     build = actions.add_parser("build", help="group a vocabulary's predicates under parents")
-    build.set_defaults(action=_build)
+    build.set_defaults(action=_build, writer="hierarchy build")
     build.add_argument(
         "path", metavar="PATH", help="a data set, or a text file with one predicate a line"
     )
@@ -44,10 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a word2vec or GloVe file for --method word2vec (default: download GoogleNews)",
     )
+    build.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="a text encoder's name or folder (default: MiniLM, in English or multilingual)",
+    )
     build.add_argument("--seed", type=int, default=0, help="for k-means and random (default: 0)")
 
     show = actions.add_parser("show", help="print a hierarchy, and draw it")
-    show.set_defaults(action=_show)
+    show.set_defaults(action=_show, writer="hierarchy show")
     show.add_argument(
         "source", nargs="?", metavar="FILE", help="a file or a shipped name; none lists the names"
     )
@@ -55,10 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     show.add_argument("--output", type=Path, metavar="PICTURE", help="a .png, .svg or .pdf to draw")
     for action in (build, show):
         action.add_argument("--json", action="store_true", help="print one JSON object")
+        add_force_option(action)
 
 
 def run(args: argparse.Namespace) -> int:
-    args.action(args)
+    with writing_as(args.writer, force=args.force):
+        args.action(args)
     return 0
 
 
@@ -73,6 +81,7 @@ def _build(args: argparse.Namespace) -> None:
         or (dataset is not None and dataset.was_read_from(args.output))
     ):
         raise InputError(f"{args.output} is an input: choose another --output")
+    check_replaceable(args.output)
     predicates = read_predicate_list(path) if dataset is None else dataset.vocabulary.predicates
     try:
         hierarchy = build_hierarchy(
@@ -81,6 +90,7 @@ def _build(args: argparse.Namespace) -> None:
             args.method,
             dataset=dataset,
             vectors=args.vectors,
+            encoder=args.encoder,
             seed=args.seed,
         )
     except InputError as error:

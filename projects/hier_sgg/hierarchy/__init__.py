@@ -2,6 +2,7 @@
 
 from .build import DEFAULT_METHOD, METHODS, build_hierarchy
 from .confidence import Calibration, step_back
+from .extend import hierarchy_for
 from .names import mirrored_predicates, read_predicate_list
 from .tree import Hierarchy, shipped_hierarchies
 
@@ -11,6 +12,7 @@ __all__ = [
     "Calibration",
     "Hierarchy",
     "build_hierarchy",
+    "hierarchy_for",
     "mirrored_predicates",
     "read_predicate_list",
     "shipped_hierarchies",

@@ -1,6 +1,5 @@
-"""Building a hierarchy by any method, and naming its parents."""
+"""Building a hierarchy by any method."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,15 +7,17 @@ import numpy as np
 from hier_sgg.annotations import Dataset
 from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.files import StrPath
+from hier_sgg.words import plain_name
 
+from .embedding import default_encoder, senses_of, split_by_vectors
 from .keywords import keyword_groups, split_groups
-from .lexicon import sense_of
-from .names import plain_name
+from .lexicon import english_senses
+from .parent_names import name_groups
 from .tree import Hierarchy
 from .usage import usage_groups
 from .word2vec import word2vec_groups
 
-METHODS = ("keyword", "usage", "word2vec", "random")
+METHODS = ("keyword", "embedding", "usage", "word2vec", "random")
 DEFAULT_METHOD = "keyword"
 
 
@@ -27,6 +28,7 @@ def build_hierarchy(
     *,
     dataset: Dataset | None = None,
     vectors: StrPath | None = None,
+    encoder: StrPath | None = None,
     seed: int = 0,
 ) -> Hierarchy:
     """Group predicates under parents. The groups do not depend on the order of `predicates`.
@@ -36,6 +38,8 @@ def build_hierarchy(
         method: one of `METHODS`.
         dataset: training annotations, which `usage` reads.
         vectors: a word2vec or GloVe file for `word2vec`; by default GoogleNews is downloaded.
+        encoder: a text encoder's name or folder, for `embedding` and for words that `keyword` does
+            not know. By default it is the English or the multilingual one, as the names need.
         seed: for k-means, and for `random`.
     """
     if method not in METHODS:
@@ -53,16 +57,22 @@ def build_hierarchy(
     if not 0 <= seed < 2**32:
         raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     names = sorted(predicates, key=lambda name: (plain_name(name), name))
-    count = groups or len({sense_of(name).kind for name in names})
+    english = english_senses(names)
+    if method == "usage" and dataset is None:
+        raise InputError("the usage method needs a data set, not only a list of predicates")
+    senses = {} if groups and method in ("word2vec", "usage") else senses_of(names, encoder)
+    count = groups or len({sense.kind for sense in senses.values()})
     if method == "word2vec":
         members = word2vec_groups(names, count, vectors, seed)
-    elif method == "usage":
-        if dataset is None:
-            raise InputError("the usage method needs a data set, not only a list of predicates")
+    elif method == "usage" and dataset is not None:
         members = usage_groups(names, count, dataset, seed)
+    elif method == "embedding" or not english:
+        kinds = len({sense.kind for sense in senses.values()})
+        members = keyword_groups(senses, min(count, kinds), sides_are_near=False)
+        members = split_by_vectors(members, count, encoder or default_encoder(names), seed)
     else:
-        members = keyword_groups(names, count)
-    hierarchy = Hierarchy(name_groups(split_groups(members, count)), predicates)
+        members = keyword_groups(senses, count)
+    hierarchy = Hierarchy(name_groups(split_groups(members, count), english), predicates)
     return shuffled(hierarchy, seed) if method == "random" else hierarchy
 
 
@@ -74,24 +84,3 @@ def shuffled(hierarchy: Hierarchy, seed: int) -> Hierarchy:
     parts = enumerate(np.split(order, ends[:-1]), 1)
     groups = {f"group {g}": [names[k] for k in part] for g, part in parts}
     return Hierarchy(groups, hierarchy.predicates)
-
-
-def name_groups(groups: list[list[str]]) -> dict[str, list[str]]:
-    """Give each group a distinct name that says what its members mean. The largest comes first."""
-    named: dict[str, list[str]] = {}
-    for members in sorted(groups, key=lambda names: (-len(names), min(map(plain_name, names)))):
-        shortest = min(map(plain_name, members), key=lambda name: (len(name), name))
-        meaning = _meaning(members) if len(members) > 1 else shortest
-        choices = (meaning, shortest, f"{shortest} ({len(named) + 1})")
-        named[next(name for name in choices if name and name not in named)] = members
-    return named
-
-
-def _meaning(members: list[str]) -> str:
-    """The members' most common kinds, as in "on / above", or their senses if those are few."""
-    senses = sorted(map(sense_of, members))
-    if len(set(senses)) <= 3 and all(sense.name != sense.kind for sense in senses):
-        return " / ".join(sense.name for sense, _ in Counter(senses).most_common())
-    has_near = any(sense.kind == "near" for sense in senses)  # It covers every side.
-    kinds = Counter("near" if has_near and s.family == "beside" else s.kind for s in senses)
-    return " / ".join(kind for kind, _ in kinds.most_common(3))

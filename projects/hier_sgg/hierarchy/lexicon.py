@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from .names import FILLERS, side_of, words_of
+from .verbs import VERBS
 
 
 class Sense(NamedTuple):
@@ -16,7 +18,7 @@ class Sense(NamedTuple):
     name: str
 
 
-# Each sense's phrases, by the rank they have in `sense_of`:
+# Each sense's phrases, by the rank they have in `known_sense`:
 #   fixed  stative verbs and set phrases at the start of a predicate ("covered by", "look at")
 #   place  prepositions of place ("riding in")
 #   verb   verbs that count only if no place is named ("riding")
@@ -106,19 +108,26 @@ _LEXICON = {
 SENSES = {sense.name: sense for sense in _LEXICON}
 PLACES = frozenset({"top", "bottom", "inside", "beside"})  # The families that say where.
 
-# Kinds that contradict each other.
-OPPOSITES = (
+# Kinds and senses that contradict each other.
+_OPPOSITES = (
     ("on", "under"),
     ("above", "under"),
     ("behind", "in front of"),
     ("left of", "right of"),
+    ("in", "outside"),
     ("has", "of"),
     ("has", "without"),
 )
 
+_PARTICIPLE = re.compile(r"\b[a-z]{3,}(ing|ed)\b")
 _IRREGULAR = {"has": "hav", "had": "hav", "one": "one", "toe": "toe"}
 # These verbs say what the subject does by itself, so the preposition after them is the relation.
 _POSTURES = "sit stand lie lay rest sleep park stop walk run go come grow lead seat locate place"
+
+
+def are_opposite(first: Sense, second: Sense) -> bool:
+    pairs = product((first.kind, first.name), (second.kind, second.name))
+    return any(pair in _OPPOSITES or pair[::-1] in _OPPOSITES for pair in pairs)
 
 
 @cache
@@ -157,8 +166,28 @@ def _matches(stems: tuple[str, ...], rank: str, starts: Sequence[int]) -> Iterat
                 yield _phrases(rank)[phrase]
 
 
+def english_senses(predicates: Sequence[str]) -> dict[str, Sense]:
+    """The senses of those predicates that the rule knows, if that is most of them.
+
+    If not, the list is in another language, where "in" or "no" may mean something else.
+    """
+    senses = {name: sense for name in predicates if (sense := known_sense(name))}
+    return senses if 2 * len(senses) > len(predicates) else {}
+
+
 def sense_of(predicate: str) -> Sense:
-    """The meaning of a predicate's keyword. A verb that the lexicon lacks is an interaction."""
+    """As `known_sense`, with any unknown word taken for an interaction."""
+    return known_sense(predicate) or SENSES["interacting with"]
+
+
+@cache
+def _action_stems() -> frozenset[str]:
+    return frozenset(map(stem, VERBS))
+
+
+@lru_cache(maxsize=1 << 16)
+def known_sense(predicate: str) -> Sense | None:
+    """The meaning of a predicate's keyword, or None if it has none and no English verb either."""
     words, stems = words_of(predicate), stems_of(predicate)
     if {"no", "not", "without"}.intersection(words):
         return SENSES["without"]
@@ -176,4 +205,5 @@ def sense_of(predicate: str) -> Sense:
     if weak and is_posture:  # "standing with" is no possession
         verb = SENSES["near"] if weak.name == "has" else weak
     alone = weak if len(stems) == 1 else None
-    return fixed or place or verb or alone or SENSES["interacting with"]
+    is_action = weak or stems[0] in _action_stems() or _PARTICIPLE.search(" ".join(words))
+    return fixed or place or verb or alone or (SENSES["interacting with"] if is_action else None)

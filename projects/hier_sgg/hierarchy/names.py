@@ -1,15 +1,15 @@
-"""Predicate names as people type them: their plain form, their words, and their mirror images."""
+"""Predicate names as people type them: their words, their mirror images, and lists of them."""
 
 import logging
 import re
-import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
+from hier_sgg.words import plain_name
+from hier_sgg.words.lists import names_by_line
 
 logger = logging.getLogger(__name__)
 
@@ -20,11 +20,6 @@ _NOT_A_SIDE = re.compile(
     r"above|at|behind|below|beneath|beside|by|in|inside|near|next|on|over|under"
 )
 _AROUND_A_SIDE = FILLERS | {"to", "on", "at", "of", "side"}
-
-
-def plain_name(name: str) -> str:
-    """Lower case, with single spaces for underscores and any other white space."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").lower().split())
 
 
 def words_of(name: str) -> list[str]:
@@ -60,25 +55,12 @@ def mirrored_predicates(predicates: Sequence[str]) -> np.ndarray:
     return mirrored
 
 
-def read_text(path: StrPath) -> str:
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: {error}") from None
-
-
 def read_predicate_list(path: StrPath) -> list[str]:
     """The plain names in a text file with one predicate a line. `#` starts a comment line."""
     names: dict[str, int] = {}
-    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-        if line.startswith("#") or not words_of(line):
+    for number, line in names_by_line(path):
+        if not words_of(name := plain_name(line)):
             continue
-        if separator := re.search(r"[\t,;|\0]", line):
-            raise InputError(
-                f"{path}, line {number}: expected one predicate a line, "
-                f"but {line[:60]!r} holds {separator[0]!r}"
-            )
-        name = plain_name(line.strip("\"'"))
         if names.setdefault(name, number) != number:
             logger.warning("%s, line %d: %r repeats line %d", path, number, name, names[name])
     if not names:

@@ -15,8 +15,8 @@ import numpy as np
 from hier_sgg.errors import InputError, did_you_mean, some_of
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.structures import Candidates, SceneGraph
-
-from .names import plain_name, read_text
+from hier_sgg.words import plain_name
+from hier_sgg.words.lists import read_text
 
 SHIPPED_FOLDER = Path(__file__).with_name("shipped")
 

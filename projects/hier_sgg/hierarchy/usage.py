@@ -9,10 +9,10 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.errors import InputError
+from hier_sgg.words import plain_name
 
 from .kmeans import kmeans_groups
 from .lexicon import sense_of
-from .names import plain_name
 
 # Beside 1 for geometry and 1 for classes. Chosen on validation data of VRD and Visual Genome.
 _MEANING_WEIGHT = 0.5

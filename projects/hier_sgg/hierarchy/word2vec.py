@@ -59,20 +59,29 @@ def _traits(name: str) -> tuple[str, ...]:
 
 
 def download_google_news() -> Path:
-    """The GoogleNews vectors in gensim's cache, which are downloaded (1.7 GB) on first use."""
+    """The GoogleNews vectors in gensim's cache, which are downloaded (1.7 GB) on first use.
+
+    Of several processes that ask at once, one downloads and the others wait for it.
+    """
+    from filelock import FileLock
     from gensim import downloader
 
     path = Path(downloader.BASE_DIR, GOOGLE_NEWS, f"{GOOGLE_NEWS}.gz")
     if path.is_file():
         return path
-    logger.info("Downloading %s (1.7 GB) to %s", GOOGLE_NEWS, path.parent)
     try:
-        with redirect_stdout(sys.stderr):
+        with (
+            FileLock(Path(downloader.BASE_DIR, f"{GOOGLE_NEWS}.lock")),
+            redirect_stdout(sys.stderr),
+        ):
+            if path.is_file():
+                return path
+            logger.info("Downloading %s (1.7 GB) to %s", GOOGLE_NEWS, path.parent)
             return Path(downloader.load(GOOGLE_NEWS, return_path=True))
     except Exception as error:  # gensim raises a bare Exception for a wrong checksum.
         raise InputError(
             f"could not download {GOOGLE_NEWS} ({error}). Give a word2vec or GloVe file with "
-            "--vectors, or use the keyword method, which needs none"
+            "--vectors, or use the keyword or the embedding method"
         ) from None
 
 
