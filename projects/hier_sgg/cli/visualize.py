@@ -18,7 +18,7 @@ from hier_sgg.annotations.images import SHORTER_SIDE, Photo
 from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.files import add_force_option, check_replaceable, writing_as
-from hier_sgg.hierarchy import Hierarchy, build_hierarchy
+from hier_sgg.hierarchy import Hierarchy, hierarchy_for
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import read_numbered
 from hier_sgg.visualization import (
@@ -168,7 +168,7 @@ def _find_photo(graph: SceneGraph, *datasets: Dataset | None) -> Path | None:
 
 def _default_hierarchy(predicates: tuple[str, ...], dataset: Dataset) -> Hierarchy:
     """The parents that the relations name themselves, and for other predicates, by keyword."""
-    by_keyword = build_hierarchy(predicates)
+    by_keyword = hierarchy_for(predicates, vectors={})
     own: dict[str, str] = {}
     for graph in dataset if dataset.parents else ():
         if graph.parents is not None:
@@ -187,7 +187,7 @@ def _hierarchy(source: str | None, dataset: Dataset, truth: Dataset | None) -> H
         return None
     if source is None:
         return (
-            build_hierarchy(predicates)
+            hierarchy_for(predicates, vectors={})
             if truth is None
             else _default_hierarchy(predicates, dataset)
         )

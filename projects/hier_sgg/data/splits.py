@@ -199,7 +199,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
     else:
         hierarchy = build_hierarchy(
             predicates,
-            settings.NUM_GROUPS or None,
+            min(settings.NUM_GROUPS, len(predicates)) or None,
             settings.METHOD,
             dataset=train,
             vectors=settings.VECTORS or None,

@@ -15,7 +15,7 @@ from hier_sgg.files import StrPath
 from hier_sgg.words import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, embed, plain_name
 
 from .kmeans import kmeans_groups
-from .lexicon import SENSES, Sense, english_senses, known_sense, sense_of
+from .lexicon import SENSES, Sense, english_senses, known_sense, sense_of, verb_phrases
 
 # An encoder reads a preposition better between two names than alone. Any language can use these.
 _FRAME = "Tom {} Anna"
@@ -61,9 +61,7 @@ def senses_of(
     senses = english_senses(predicates)
     unknown = [name for name in predicates if name not in senses]
     if unknown and vectors is None:
-        encoder = encoder or default_encoder(predicates)
-        points = sentence_vectors(unknown, encoder)
-        senses |= zip(unknown, _nearest(points, *_examples(str(encoder))), strict=True)
+        senses |= senses_by_encoder(unknown, encoder or default_encoder(predicates), bool(senses))
     elif unknown and vectors is not None:
         examples = [name for name in vectors if known_sense(name)]
         if examples and (given := [name for name in unknown if name in vectors]):
@@ -71,6 +69,14 @@ def senses_of(
             nearest = _nearest(points, anchors, list(map(sense_of, examples)))
             senses |= zip(given, nearest, strict=True)
     return {n: senses.get(n) or known_sense(n) or Sense(n, n, n) for n in predicates}
+
+
+def senses_by_encoder(
+    predicates: Sequence[str], encoder: StrPath, is_english: bool
+) -> dict[str, Sense]:
+    points, examples = sentence_vectors(predicates, encoder), _examples(str(encoder), is_english)
+    nearest = _nearest(points, examples, list(example_senses(is_english).values()))
+    return dict(zip(predicates, nearest, strict=True))
 
 
 def default_encoder(predicates: Sequence[str]) -> str:
@@ -89,15 +95,20 @@ def sentence_vectors(predicates: Sequence[str], encoder: StrPath) -> np.ndarray:
         ) from None
 
 
-@lru_cache(maxsize=2)
-def _examples(encoder: str) -> tuple[np.ndarray, list[Sense]]:
-    """The examples' (E, D) vectors and their senses."""
+def example_senses(is_english: bool) -> dict[str, Sense]:
+    if is_english:  # The rule has the prepositions, so a word that it lacks is a verb.
+        return {name: sense_of(name) for name in verb_phrases()}
     verbs = "sits", "stands", "lies", "walks"
     postures = [f"{verb} {place}" for verb in verbs for place in _PLACES.split(", ")]
     senses = {name: sense_of(name) for name in [*_ENGLISH.split(", "), *postures]}
     for sense, names in _OTHER_LANGUAGES.items():
         senses |= dict.fromkeys(names.split(", "), SENSES[sense])
-    return sentence_vectors(list(senses), encoder), list(senses.values())
+    return senses
+
+
+@lru_cache(maxsize=2)
+def _examples(encoder: str, is_english: bool) -> np.ndarray:
+    return sentence_vectors(list(example_senses(is_english)), encoder)
 
 
 def _nearest(points: np.ndarray, examples: np.ndarray, senses: list[Sense]) -> list[Sense]:

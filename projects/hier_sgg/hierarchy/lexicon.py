@@ -180,6 +180,12 @@ def sense_of(predicate: str) -> Sense:
     return known_sense(predicate) or SENSES["interacting with"]
 
 
+def verb_phrases() -> list[str]:
+    """Every verb and set phrase that the rule knows."""
+    lists = (ranks.get(rank) for ranks in _LEXICON.values() for rank in ("fixed", "verb"))
+    return sorted({*VERBS, *(phrase for text in lists if text for phrase in text.split(", "))})
+
+
 @cache
 def _action_stems() -> frozenset[str]:
     return frozenset(map(stem, VERBS))

@@ -15,13 +15,15 @@ def name_groups(
 
     A group is named for what its members mean, as far as `english` has their senses, and else
     after the member that most others contain: "neben" for "bei", "neben" and "sitzt neben".
+    A second group of one meaning has both, as in "on (riding)".
     """
     named: dict[str, list[str]] = {}
     for members in sorted(groups, key=lambda names: (-len(names), min(map(plain_name, names)))):
         senses = sorted(english[name] for name in members if name in english)
         meaning = _meaning(senses) if len(members) > 1 else ""
         typical = _most_typical(list(map(plain_name, members)))
-        choices = (meaning, typical, f"{typical} ({len(taken) + len(named) + 1})")
+        own = f"{meaning} ({typical})" if meaning and meaning != typical else typical
+        choices = (meaning, own, f"{own} ({len(taken) + len(named) + 1})")
         named[next(name for name in choices if name and name not in (*taken, *named))] = members
     return named
 
