@@ -58,7 +58,7 @@ def to_candidates(
         vocabulary,
         file_name,
         instances.pred_boxes.tensor.numpy(),
-        instances.pred_classes.numpy(),
+        instances.pred_classes.numpy() if given is None else None,
         scores=instances.scores.numpy(),
         width=width,
         height=height,
