@@ -186,7 +186,7 @@ def _timed(
     """Each frame with its seconds since the first. They go on rising where clips were joined."""
     import av
 
-    joinable = container.format.flags & av.format.Flags.ts_discont.value
+    joinable = container.format.flags & int(av.format.Flags.ts_discont.value)
     in_decoding_order = container.format.name == "avi"  # It has no times of showing.
     step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), stream.time_base or 0
     time, origin = -step, None
@@ -206,7 +206,7 @@ def _orientation(frame: "VideoFrame") -> int:
     """The frame's display matrix, which takes (x, y) to (ax + cy, bx + dy), as EXIF numbers it."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return 1
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    a, b, _, c, d = struct.unpack_from("5i", matrix)  # type: ignore[arg-type]
     return _ORIENTATIONS[abs(b) > abs(a), a + c < 0, b + d < 0]
 
 
