@@ -138,7 +138,7 @@ class Video:
 def _decode(
     path: StrPath, container: "InputContainer", stream: "VideoStream"
 ) -> Iterator["VideoFrame"]:
-    """Every frame of the stream. Raises after the last good one if the file is seen to be broken."""
+    """Every frame of the stream. Raises after the last good one if the file is broken."""
     import av
 
     stream.thread_type = "AUTO"
