@@ -105,8 +105,8 @@ def test_longer_sound_is_told_from_a_file_that_is_cut_off(clip, tmp_path, name, 
 @needs_ffmpeg
 def test_joined_clips_are_all_read_and_their_clock_runs_on(clip, tmp_path):
     parts = [
-        ffmpeg("-i", clip, "-c:v", "libx264", "-output_ts_offset", start, tmp_path / f"{i}.mts")
-        for i, start in enumerate((0, 0, 500))
+        ffmpeg("-i", clip, "-c:v", "libx264", *options.split(), tmp_path / f"{i}.mts")
+        for i, options in enumerate(("", "-streamid 0:700 -s 64x64", "-output_ts_offset 500"))
     ]
     (joined := tmp_path / "joined.MTS").write_bytes(b"".join(path.read_bytes() for path in parts))
     assert [frame.time for frame in Video(joined).frames(1)] == pytest.approx(np.arange(75) / 10)

@@ -25,6 +25,7 @@ VIDEO_SUFFIXES = (
     *(".mpg", ".mpeg", ".mpe", ".vob", ".m2v", ".m2t", ".m2ts", *_ALSO_TYPESCRIPT),
     *(".wmv", ".asf", ".ogv", ".mxf", ".dv", ".h264", ".h265", ".hevc", ".mjpeg", ".y4m"),
 )
+_OPTIONS = {"merge_pmt_versions": "1"}  # Joined clips may number their streams differently.
 _USUAL_RATE = 25  # Frames a second, where a file gives none.
 _DURATION_SLACK = 1  # Seconds. A header's duration may count a last frame that has none itself.
 _LONGEST_GAP = 10  # Seconds. In formats that can be joined, FFmpeg takes a longer one for a joint.
@@ -79,7 +80,9 @@ class Video:
         if not os.path.isfile(path):
             raise UnreadableImage(f"{path}: No such file")
         try:  # FFmpeg would take a relative path with a colon for an address.
-            container = av.open(os.path.abspath(path), metadata_errors="ignore")
+            container = av.open(
+                os.path.abspath(path), container_options=_OPTIONS, metadata_errors="ignore"
+            )
         except PermissionError as error:
             raise UnreadableImage(f"{path}: {error.strerror}") from None
         except av.FFmpegError:
