@@ -1,6 +1,7 @@
 """Reading a config without running anything in it."""
 
 import ast
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import resources
@@ -14,6 +15,9 @@ from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.files import StrPath
 
 from .defaults import default_config
+from .yaml_files import Unquoted, read_with_bases
+
+_TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 
 def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
@@ -24,10 +28,8 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
     cfg = default_config()
     shipped = Path(str(resources.files("hier_sgg.configs")), str(path).removeprefix("configs/"))
     path = shipped if shipped.is_file() and not Path(path).exists() else path
-    try:
-        merge_settings(cfg, CfgNode.load_yaml_with_base(str(path), allow_unsafe=False), str(path))
-    except (yaml.YAMLError, TypeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not a YAML config of plain values: {error}") from None
+    for source, settings in read_with_bases(os.path.expanduser(path)):
+        merge_settings(cfg, settings, source)
     if len(overrides) % 2:
         raise InputError(f"settings come as KEY VALUE pairs, and {overrides[-1]!r} is left over")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
@@ -38,28 +40,30 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
 def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
     """Merge nested or dotted keys into `cfg`. Errors name `source` and the key.
 
-    Unlike yacs, this takes 1 for 1.0, `true` for True, a lone name for a list of one, names
-    without quotes in a list, and any text for a text setting.
+    Unlike yacs, this reads text as the setting's type asks: 1 for 1.0, `true` for True, a lone name
+    for a list of one, names without quotes in a list, nothing for an empty list, ~ for the home.
     """
     defaults = flatten(cfg)
     for key, value in flatten(settings).items():
         if key not in defaults:
-            raise InputError(f"{source}: there is no setting {key}.{did_you_mean(key, defaults)}")
+            if not (inner := [name for name in defaults if name.startswith(f"{key}.")]):
+                hint = did_you_mean(key.upper(), defaults)
+                raise InputError(f"{source}: there is no setting {key}.{hint}")
+            if value is not None:
+                raise InputError(f"{source}: {key} is a section, with settings such as {inner[0]}")
+            continue
         *parents, name = key.split(".")
-        node = cfg
+        node, default = cfg, defaults[key]
         for parent in parents:
             node = node[parent]
-        if (
-            parents == ["DATASETS"]
-            and isinstance(defaults[key], tuple)
-            and str(value)[:1] not in "(["
-        ):
-            value = [str(value)]  # A lone name stays text, even if it looks like a number.
+        if parents == ["DATASETS"] and isinstance(default, tuple):
+            default = ("",)  # Names, even if they look like numbers.
         try:
-            node[name] = _as_type_of(defaults[key], value)
-        except TypeError:
-            kind = type(defaults[key]).__name__
-            raise InputError(f"{source}: {key} must be of type {kind}, not {value!r}") from None
+            node[name] = _as_type_of(default, value)
+        except (TypeError, ValueError):
+            raise InputError(f"{source}: {key} must be {_kind(default)}, not {value!r}") from None
+        if key == "OUTPUT_DIR" and not node[name]:
+            raise InputError(f"{source}: OUTPUT_DIR is empty")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -71,19 +75,72 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _as_type_of(default: Any, value: Any) -> Any:
-    if isinstance(value, str) and not isinstance(default, str):
-        try:
-            value = ast.literal_eval(value)
-        except (ValueError, SyntaxError):
-            value = {"true": True, "false": False}.get(value.lower(), value)
-    if isinstance(default, list | tuple) and isinstance(value, str) and value.startswith("["):
-        with suppress(yaml.YAMLError):
-            value = yaml.load(value, yaml.BaseLoader)  # Names without quotes, all as text.
+def _kind(default: Any) -> str:
     if isinstance(default, list | tuple):
-        return type(default)(value if isinstance(value, list | tuple) else [value])
-    if isinstance(default, float) and type(value) is int:
+        return f"a list like {list(default)}" if any(default) else "a list"
+    return f"of type {type(default).__name__}"
+
+
+def _as_type_of(default: Any, value: Any) -> Any:
+    """Raises TypeError or ValueError if `value` cannot mean that."""
+    if isinstance(default, list | tuple):
+        return type(default)(_as_item(default, item) for item in _as_list(value, default))
+    if isinstance(default, str):
+        if not isinstance(value, str | os.PathLike | None):
+            raise TypeError
+        return os.path.expanduser(str(value or ""))
+    if isinstance(value, str):
+        value = _TRUTH.get(value.lower(), _literal(value))
+    if type(default) is float and type(value) is int:
         return float(value)
+    if type(default) is int and type(value) is float and value.is_integer():
+        return int(value)
     if default is None or type(value) is type(default):
         return value
     raise TypeError
+
+
+def _as_list(value: Any, default: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(value, str):
+        text, value = value.strip(), _literal(value)
+        if isinstance(value, str) and text[:1] + text[-1:] in ("[]", "()"):
+            with suppress(yaml.YAMLError):  # Names without quotes, all as text.
+                value = yaml.load(f"[{text[1:-1]}]", yaml.BaseLoader)
+        elif any(isinstance(x, str) for x in default) and isinstance(value, int | float):
+            value = text
+    if value is None or value == "":
+        return ()
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_item(default: Sequence[Any], item: Any) -> Any:
+    """A list's items are of the kind that all the default's are, or else as they are written."""
+    kinds = set(map(type, _leaves(default)))
+    if isinstance(item, list | tuple):
+        if default and all(isinstance(x, str) for x in default):
+            raise TypeError
+        return type(item)(_as_item(default, x) for x in item)
+    if kinds == {str} and item is not None:
+        return str(item)
+    if kinds == {bool}:
+        return _as_type_of(True, item)
+    needs_number = bool(kinds) and str not in kinds
+    number = _literal(str(item)) if needs_number or isinstance(item, Unquoted) else item
+    if isinstance(number, int | float):
+        return number
+    if needs_number or item is None:
+        raise TypeError
+    return str(item)
+
+
+def _leaves(value: Any) -> list[Any]:
+    is_list = isinstance(value, list | tuple)
+    return [leaf for item in value for leaf in _leaves(item)] if is_list else [value]
+
+
+def _literal(text: str) -> Any:
+    """What Python would make of the text, or else the text."""
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return str(text)
