@@ -132,3 +132,34 @@ def test_torchrun_trains_in_bfloat16_and_any_number_of_processes_scores_alike(da
         flags = ["--eval-only", "--num-gpus", processes]
         Run(command(data, tmp_path, *flags, settings=settings)).finish()
         assert written() == first
+
+
+def test_an_edited_train_net_runs_in_every_process_and_ctrl_c_is_one_line(data, tmp_path):
+    override = """
+    def run_step(self):
+        super().run_step()
+        print("a step of mine", flush=True)
+        __import__("time").sleep(100)
+
+    @classmethod
+"""
+    script = tmp_path / "train_net.py"
+    script.write_text(
+        (ROOT / "tools/train_net.py").read_text().replace("\n    @classmethod\n", override, 1)
+    )
+    process = subprocess.Popen(
+        [sys.executable, script, *command(data, tmp_path / "run", "--num-gpus", 2)[1:]],
+        env=os.environ | ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        process_group=0,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+    )
+    with process:
+        output = ""
+        while output.count("a step of mine") < 2 and (line := process.stdout.readline()):
+            output += line
+        assert output.count("a step of mine") == 2, output
+        os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
+        assert (process.stdout.read().strip(), process.wait()) == ("Stopped.", 130)
