@@ -17,7 +17,7 @@ from hier_sgg.data.splits import count_trained_on, with_given_names
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary, encode_mask, write_jsonl
 
-HELD_OUT = [4, 10, 11, 28, 33, 42, 79, 93]  # Of 100 images, as in the first release.
+HELD_OUT = [3, 29, 41, 51, 52, 59, 61, 88]  # Of 100 images, as in the first release.
 
 
 def config(**sets):

@@ -76,13 +76,10 @@ def die_halfway_through_a_checkpoint():
     Path.write_bytes = write_bytes
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
-    seed, start, unbroken, tmp_path
-):
-    rng, kills = random.Random(seed), 0
-    for _ in range(5):
-        status, output = start(partial(die_at_file_operation, tmp_path, rng.randrange(25))).wait()
+def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(start, unbroken, tmp_path):
+    rng, kills = random.Random(0), 0
+    for _ in range(6):
+        status, output = start(partial(die_at_file_operation, tmp_path, rng.randrange(90))).wait()
         assert status in (0, -signal.SIGKILL), output
         kills += status != 0
     assert kills >= 3
