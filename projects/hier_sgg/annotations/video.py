@@ -189,7 +189,7 @@ def _timed(
     """Each frame with its seconds since the first. They go on rising where clips were joined."""
     import av
 
-    joinable = container.format.flags & int(av.format.Flags.ts_discont.value)
+    joinable = container.format.flags & av.format.Flags.ts_discont.value  # type: ignore[operator]
     in_decoding_order = container.format.name == "avi"  # It has no times of showing.
     step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), stream.time_base or 0
     time, origin = -step, None

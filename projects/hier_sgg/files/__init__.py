@@ -12,7 +12,7 @@ from .ownership import (
     set_aside,
     writing_as,
 )
-from .paths import StrPath, cache_dir, new_previous_folder
+from .paths import StrPath, cache_dir
 
 __all__ = [
     "FolderLock",
@@ -25,7 +25,6 @@ __all__ = [
     "clear_partial_files",
     "in_command",
     "is_own",
-    "new_previous_folder",
     "record_growing",
     "set_aside",
     "writing_as",
