@@ -6,10 +6,9 @@ python tools/benchmark_reasoning.py zoo.csv table1 efficiency figure5 --plot fig
 import argparse
 
 import torch
+from benchmarks.reasoning import Experiments, draw_figure5
 
 from hier_sgg.errors import exit_on_bad_input
-from hier_sgg.reasoning.experiments import Experiments
-from hier_sgg.reasoning.plot import draw_figure5
 from hier_sgg.reasoning.table import read_table
 
 
@@ -18,7 +17,9 @@ def main() -> None:
     parser.add_argument("table", help="a CSV file with a class column and at least 80 rows")
     parser.add_argument("experiments", nargs="+", choices=["table1", "figure5", "efficiency"])
     parser.add_argument("--seeds", type=int, help="default: 3 for table1, else 1")
-    parser.add_argument("--long-seeds", type=int, default=3, help="of table1's 200-epoch runs")
+    parser.add_argument(
+        "--long-seeds", type=int, default=3, help="of table1's 200 epochs; 0 for none"
+    )
     parser.add_argument("--threads", type=int, default=1, help="default: 1")
     parser.add_argument("--plot", metavar="PICTURE", help="where to draw figure5")
     args = parser.parse_args()

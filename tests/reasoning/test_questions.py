@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hier_sgg.errors import InputError
-from hier_sgg.reasoning.questions import ANSWERS, _samples, make_questions
+from hier_sgg.reasoning.questions import ANSWERS, make_questions
 from hier_sgg.reasoning.table import Table, generate_table
 
 
@@ -44,15 +44,17 @@ def test_the_seed_fixes_the_questions():
     assert not np.array_equal(first[1].members, other[1].members)
 
 
-def test_every_subset_is_equally_likely():
-    counts = Counter(map(frozenset, _samples(np.random.default_rng(0), 5, 2).tolist()))
-    assert len(counts) == 10
-    assert max(counts.values()) < 1.25 * min(counts.values())
+def test_each_question_has_each_answer_equally_often_in_each_half():
+    for half in make_questions(generate_table(), 1200):
+        assert len(half) == 600
+        counts = Counter(zip(map(tuple, half.asked), half.answers, strict=True))
+        for asked in map(tuple, half.asked):
+            assert counts[asked, 0] == counts[asked, 1] == counts[asked, 2]
 
 
 def test_a_table_without_enough_questions_is_refused():
     alike = Table(["x"] * 30, ["a", "b", "c"], np.ones((30, 3), bool))
-    with pytest.raises(InputError, match=r"too alike.* 0 'yes'"):
+    with pytest.raises(InputError, match="too alike"):
         make_questions(alike, 60)
     with pytest.raises(InputError, match="sets of 31 rows cannot be drawn from 30"):
         make_questions(alike, 60, set_size=31)

@@ -49,6 +49,13 @@ def read(tmp_path):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("carp", CLEAN.splitlines()[0] + "\ncarp"),
         CLEAN.replace("1,mammal", "1,Mammal "),
+        CLEAN + "Total,3,1,6,3,\n",
+        CLEAN + "TOTAL:,1,1,1,1,\n",
+        CLEAN + "Gesamt,3,1,,3,\n",
+        CLEAN + ",3,1,6,3,\n",
+        CLEAN + "Sum,3,1,6,3,\nAverage,0.75,0.25,1.5,0.75,\n",
+        CLEAN.replace("seal,1,0,0", "Subtotal,50%,50%,4,50%,\nseal,1,0,0"),
+        spelled("yes", "no") + "\nTotal animals,,,6,,",
         separated("\t"),
         separated(", "),
         spelled("yes", "No"),
@@ -70,6 +77,11 @@ def test_what_was_left_out_or_repeated_is_reported(read, caplog):
         read(CLEAN)
     assert "'legs'" in caplog.text
     assert "'seal'" in caplog.text
+
+
+def test_a_thing_may_be_called_total(read):
+    text = CLEAN.replace("carp", "Total") + "Total Raisin Bran,0,0,0,1,cereal"
+    assert read(text).names[1::3] == ["Total", "Total Raisin Bran"]
 
 
 def test_names_and_classes_are_optional(read):

@@ -3,11 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from tests.conftest import ROOT
 
 from hier_sgg.reasoning.adam import Adam
-from hier_sgg.reasoning.experiments import Experiments
 from hier_sgg.reasoning.models import MODELS
-from hier_sgg.reasoning.plot import draw_figure5
 from hier_sgg.reasoning.questions import make_questions
 from hier_sgg.reasoning.recipe import MODEL_NAMES, Recipe
 from hier_sgg.reasoning.table import generate_table
@@ -30,10 +29,24 @@ def test_adam_takes_the_steps_of_pytorchs():
     torch.testing.assert_close(ours, theirs)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_learns(name):
-    *_, last = train(TABLE, TRAINING, Recipe(name, epochs=8, anneal=True))
-    assert accuracy(last.model, TEST) > (80 if name == "task" else 50)
+def trained_accuracy(name):
+    *_, last = train(TABLE, TRAINING, Recipe(name, 30 if name == "fdhrn" else 10, anneal=True))
+    return accuracy(last.model, TEST)
+
+
+@pytest.fixture(scope="module")
+def blind():
+    return trained_accuracy("question")
+
+
+def test_the_blind_model_is_at_chance(blind):
+    assert blind == pytest.approx(100 / 3, abs=0.1)
+
+
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"question"}))
+def test_every_model_beats_the_blind_one(name, blind):
+    # Among 1,500 questions, luck is worth about a point.
+    assert trained_accuracy(name) > blind + (45 if name == "task" else 5)
 
 
 def test_the_task_model_knows_nothing_before_training():
@@ -73,7 +86,10 @@ def test_a_seed_fixes_the_run_and_leaves_the_global_generator_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_experiments_report_what_separate_runs_give(tmp_path):
+def test_experiments_report_what_separate_runs_give(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    from benchmarks.reasoning import Experiments, draw_figure5
+
     experiments = Experiments(TABLE, seeds=1, epochs=2, questions=60)
     rows = {(row.name, row.epochs): row for row in experiments.table1(4, 1)}
     training, test = make_questions(TABLE, 60)

@@ -35,7 +35,8 @@ def hierarchy_for(
     """
     groups = _kept_groups(predicates, known) if known else {}
     placed = {name for names in groups.values() for name in names}
-    english, by_kind = english_senses(predicates), defaultdict(list)
+    english = english_senses(predicates)
+    by_kind: dict[str, list[str]] = defaultdict(list)
     if new := [name for name in predicates if name not in placed]:
         senses = english if english.keys() >= set(new) else senses_of(predicates, encoder, vectors)
         children = _senses_by_parent(known, encoder, vectors) if known else {}
@@ -45,7 +46,7 @@ def hierarchy_for(
             (groups[home] if home else by_kind[senses[name].kind]).append(name)
     groups = {parent: names for parent, names in groups.items() if names}
     added = name_groups(list(by_kind.values()), english, taken=known.parents if known else ())
-    return Hierarchy(groups | added, predicates)
+    return Hierarchy({**groups, **added}, predicates)
 
 
 def _kept_groups(predicates: Sequence[str], known: Hierarchy) -> dict[str, list[str]]:

@@ -24,7 +24,7 @@ def keyword_groups(
     by_sense = defaultdict(list)
     for name, sense in senses.items():
         by_sense[sense].append(name)
-    clusters = [(sense,) for sense in sorted(by_sense)]
+    clusters: list[Cluster] = [(sense,) for sense in sorted(by_sense)]
 
     @cache
     def cost(pair: tuple[Cluster, Cluster]) -> tuple[int, ...]:

@@ -6,7 +6,9 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from .names import FILLERS, side_of, words_of
+from hier_sgg.words.spelling import FILLERS
+
+from .names import side_of, words_of
 from .verbs import VERBS
 
 

@@ -10,10 +10,10 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.words import plain_name
 from hier_sgg.words.lists import names_by_line
+from hier_sgg.words.spelling import FILLERS
 
 logger = logging.getLogger(__name__)
 
-FILLERS = frozenset({"a", "an", "the", "be", "is", "are", "was", "were", "being", "been"})
 _OTHER_SIDE = {"left": "right", "right": "left"}
 # Before one of these, "right" means "directly" and "left" means "abandoned".
 _NOT_A_SIDE = re.compile(

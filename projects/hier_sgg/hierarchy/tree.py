@@ -169,10 +169,10 @@ def pair_scores(graph: SceneGraph, candidates: Candidates) -> np.ndarray:
     """(R, K): for each of the graph's relations, its pair's row of `candidates.scores`."""
     rows = np.full((len(graph.labels),) * 2, -1)
     rows[tuple(candidates.pairs.T)] = np.arange(len(candidates.pairs))
-    found = rows[tuple(graph.pairs.T)]
-    if (found < 0).any():
+    chosen = rows[tuple(graph.pairs.T)]
+    if (chosen < 0).any():
         raise ValueError("the graph has a pair that is not among the candidates")
-    return candidates.scores[found]
+    return candidates.scores[chosen]
 
 
 def _parse_groups(text: str) -> dict[str, list[str]]:

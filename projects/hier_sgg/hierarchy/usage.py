@@ -53,11 +53,11 @@ def _annotated_pairs(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(R,) indices into `predicates`, (R, 2, 4) boxes and (R, 2) classes, subject first."""
     index = {plain_name(name): k for k, name in enumerate(predicates)}
-    ours = np.array(
+    rows = np.array(
         [index.get(plain_name(name), -1) for name in dataset.vocabulary.predicates], int
     )
     triplets = dataset.triplets()
-    used = ours[triplets[:, 2]]
+    used = rows[triplets[:, 2]]
     known = (used >= 0) & (triplets[:, 2] >= 0)
     if not known.any():
         raise InputError("the usage method needs annotated relations, and the data set has none")

@@ -91,24 +91,26 @@ def read_vectors(path: StrPath, words: Collection[str]) -> dict[str, np.ndarray]
     The file is streamed and nothing else is kept, where gensim's loader would hold all of it.
     Zero vectors count as missing.
     """
-    wanted = {word.encode(): word for word in words}
-    found = {}
+    missing = {word.encode(): word for word in words}
+    vectors = {}
     opener = gzip.open if Path(path).suffix == ".gz" else open
     try:
         with opener(path, "rb") as file:
-            for word, vector in _records(BufferedReader(file, 4 * _LONGEST_RECORD), wanted):
+            for word, vector in _records(BufferedReader(file, 4 * _LONGEST_RECORD), missing):
                 if not np.isfinite(vector).all():
                     raise ValueError(f"the vector of {word.decode()!r} is not finite")
                 if vector.any():
-                    found[wanted.pop(word)] = vector
-                if not wanted:
+                    vectors[missing.pop(word)] = vector
+                if not missing:
                     break
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is not a word2vec or GloVe file: {error}") from None
-    return found
+    return vectors
 
 
-def _records(file: BufferedReader, wanted: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
+def _records(
+    file: BufferedReader, missing: Collection[bytes]
+) -> Iterator[tuple[bytes, np.ndarray]]:
     first = file.readline(_LONGEST_RECORD).removeprefix(b"\xef\xbb\xbf")
     fields = first.split()
     has_header = len(fields) == 2 and all(map(bytes.isdigit, fields))
@@ -116,12 +118,12 @@ def _records(file: BufferedReader, wanted: Collection[bytes]) -> Iterator[tuple[
     if not 0 < 4 * size < _LONGEST_RECORD or not (has_header or _is_text(first, size)):
         raise ValueError("line 1 is neither a header nor a word with its numbers")
     if has_header and not _is_text(file.peek().lstrip().partition(b"\n")[0], size):
-        yield from _binary_records(file, wanted, int(fields[0]), size)
+        yield from _binary_records(file, missing, int(fields[0]), size)
         return
     line, number = first, 1
     while line:
         word, _, numbers = line.partition(b" ")
-        if word in wanted:
+        if word in missing:
             if len(values := numbers.split()) < size:
                 raise ValueError(f"line {number} has {len(values)} numbers, not {size}")
             if len(values) == size:  # More are the rest of a token with spaces, as GloVe has.
@@ -137,7 +139,7 @@ def _is_text(line: bytes, size: int) -> bool:
 
 
 def _binary_records(
-    file: BufferedReader, wanted: Collection[bytes], count: int, size: int
+    file: BufferedReader, missing: Collection[bytes], count: int, size: int
 ) -> Iterator[tuple[bytes, np.ndarray]]:
     chunk, start = b"", 0
     for number in range(1, count + 1):
@@ -147,6 +149,6 @@ def _binary_records(
         end = space + 1 + 4 * size
         if space < 0 or end > len(chunk):
             raise ValueError(f"it is cut short at word {number} of {count}")
-        if (word := chunk[start:space].lstrip()) in wanted:
+        if (word := chunk[start:space].lstrip()) in missing:
             yield word, np.frombuffer(chunk[space + 1 : end], "<f4")
         start = end

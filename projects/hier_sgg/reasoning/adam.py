@@ -1,4 +1,7 @@
-"""Adam for networks so small that an optimizer's bookkeeping shows in their training time."""
+"""Adam for networks so small that an optimizer's bookkeeping shows in their training time.
+
+With `torch.optim.Adam`, a step of the task model takes a fifth longer, and starting a second more.
+"""
 
 from collections.abc import Iterable
 

@@ -67,7 +67,7 @@ class Reasoner(nn.Module):
 
 
 class QuestionOnly(Reasoner):
-    """The floor: it sees none of the rows, and learns the usual answer to each question."""
+    """The floor: it sees none of the rows, so on balanced questions it is at chance."""
 
     def _elements(self, questions: Questions) -> Tensor:
         return torch.zeros(len(questions), 1, self.features)

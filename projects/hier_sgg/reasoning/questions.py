@@ -1,8 +1,9 @@
 """The task: among these rows, are those with a more likely to have c than those with b?"""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,7 +13,11 @@ from hier_sgg.reasoning.table import Table
 logger = logging.getLogger(__name__)
 
 ANSWERS = ("no", "about equal", "yes")
-_DRAWN_AT_ONCE, _DRAWS_PER_QUESTION, _FEWEST_PER_ANSWER = 4096, 50, 10
+_TRIPLES_AT_ONCE, _SETS_PER_TRIPLE = 256, 16
+_TRIES_PER_QUESTION, _FEWEST_TRIOS = 6, 10
+_POOL = 4  # A triple's sets come from this many times as many rows, so a long table costs no more.
+
+_Trio = tuple[np.ndarray, np.ndarray]  # (3, n) sets in the order of ANSWERS, and (3,) attributes.
 
 
 @dataclass(frozen=True)
@@ -39,42 +44,67 @@ class Questions:
 def make_questions(
     table: Table, count: int = 19_000, set_size: int = 25, margin: float = 0.25, seed: int = 0
 ) -> tuple[Questions, Questions]:
-    """Training and test halves, with each answer equally often in both, to within one.
+    """Training and test halves, in which the attributes asked about tell nothing of the answer.
 
-    Two shares are about equal if they differ by `margin` or less. No question occurs twice, not
-    even with a and b swapped. A table that has too few such questions gives fewer than `count`.
+    Questions come in trios: the same a, b and c on three sets, one for each answer. So any leading
+    part of a half is balanced too. Two shares are about equal if they differ by `margin` or less.
+    No question occurs twice, not even with a and b swapped. A table that has too few such
+    questions gives fewer than `count`.
     """
     if set_size > len(table.values):
         raise InputError(f"sets of {set_size} rows cannot be drawn from {len(table.values)}")
-    rng = np.random.default_rng(seed)
-    wanted = -(-count // len(ANSWERS))
-    found: list[dict[bytes, np.ndarray]] = [{} for _ in ANSWERS]
-    for _ in range(0, count * _DRAWS_PER_QUESTION, _DRAWN_AT_ONCE):
-        members = np.sort(_samples(rng, len(table.values), set_size))
-        asked = rng.permuted(_samples(rng, len(table.attributes), 3), axis=1)
-        answers = answer(table, members, asked, margin)
-        keys = np.column_stack([members, np.sort(asked[:, :2]), asked[:, 2]])
-        rows = np.column_stack([members, asked, answers])
-        for index, kept in enumerate(found):
-            if len(kept) < wanted:
-                for key, row in zip(keys[answers == index], rows[answers == index], strict=True):
-                    if not any(key.tobytes() in other for other in found):
-                        kept[key.tobytes()] = row
-        if min(map(len, found)) >= wanted:
-            break
-    each = min(map(len, found))
-    if each < min(wanted, _FEWEST_PER_ANSWER):
-        tally = ", ".join(f"{len(k)} {name!r}" for k, name in zip(found, ANSWERS, strict=True))
+    rng, needed = np.random.default_rng(seed), 2 * -(-count // 6)
+    tries = range(0, max(count, 1000) * _TRIES_PER_QUESTION, _TRIPLES_AT_ONCE)
+    candidates = chain.from_iterable(_trios(table, set_size, margin, rng) for _ in tries)
+    trios = list(islice(_without_repeats(candidates), needed))
+    if len(trios) < min(needed, _FEWEST_TRIOS):
         raise InputError(
             f"the rows are too few or too alike for balanced questions on sets of {set_size} with "
-            f"a margin of {margin}: found {tally}"
+            f"a margin of {margin}: too few questions get every answer from some set"
         )
-    if each < wanted:
-        logger.warning("The table gave only %d different, balanced questions.", 3 * each)
-    # The answers take turns, so any leading part of either half is balanced too.
-    rows = np.stack([list(kept.values())[:each] for kept in found], 1).reshape(3 * each, -1)[:count]
-    questions = Questions(rows[:, :-4], rows[:, -4:-1], rows[:, -1])
-    return questions[::2], questions[1::2]
+    if len(trios) < needed:
+        logger.warning("The table gave only %d different, balanced questions.", 3 * len(trios))
+
+    def half(some: list[_Trio], size: int) -> Questions:
+        members, asked = zip(*some, strict=True)
+        answers = np.tile(np.arange(len(ANSWERS)), len(some))
+        return Questions(np.concatenate(members), np.repeat(asked, len(ANSWERS), 0), answers)[:size]
+
+    return half(trios[::2], count - count // 2), half(trios[1::2], count // 2)
+
+
+def _trios(table: Table, set_size: int, margin: float, rng: np.random.Generator) -> Iterator[_Trio]:
+    """A trio for each of T random triples of attributes, if its S sets give every answer.
+
+    Sets drawn evenly are so like the whole table that a triple nearly always has one answer. So
+    each set gives the eight combinations of a, b and c random weights, and draws its rows by them.
+    """
+    rows, attributes = table.values.shape
+    size, triples = min(rows, _POOL * set_size), range(_TRIPLES_AT_ONCE)
+    asked = np.array([rng.choice(attributes, 3, replace=False) for _ in triples])  # (T, 3)
+    pools = np.sort([rng.choice(rows, size, replace=False) for _ in triples])[:, None]  # (T, 1, P)
+    combinations = table.values[pools[..., None], asked[:, None, None]] @ [1, 2, 4]
+    weights = rng.lognormal(0, 2, (len(asked), _SETS_PER_TRIPLE, 8))
+    weights = np.take_along_axis(weights, combinations, 2)  # (T, S, P)
+    waits = rng.exponential(size=weights.shape) / weights  # The shortest are a weighted draw.
+    first = np.sort(waits.argpartition(set_size - 1)[..., :set_size])
+    sets = np.take_along_axis(pools, first, 2)  # (T, S, n)
+    answers = answer(table, sets.reshape(-1, set_size), asked.repeat(_SETS_PER_TRIPLE, 0), margin)
+    gives = answers.reshape(len(asked), -1, 1) == np.arange(len(ANSWERS))  # (T, S, 3)
+    for triple in np.flatnonzero(gives.any(1).all(1)):
+        yield sets[triple, gives[triple].argmax(0)], asked[triple]
+
+
+def _without_repeats(
+    trios: Iterable[_Trio],
+) -> Iterator[_Trio]:
+    seen: set[tuple[bytes, int, int, int]] = set()
+    for sets, asked in trios:
+        a, b, c = asked.tolist()
+        keys = {(members.tobytes(), min(a, b), max(a, b), c) for members in sets}
+        if seen.isdisjoint(keys):
+            seen |= keys
+            yield sets, asked
 
 
 def answer(table: Table, members: np.ndarray, asked: np.ndarray, margin: float) -> np.ndarray:
@@ -83,12 +113,3 @@ def answer(table: Table, members: np.ndarray, asked: np.ndarray, margin: float) 
     both = a.sum(1) * b.sum(1)
     lead = (a & c).sum(1) * b.sum(1) - (b & c).sum(1) * a.sum(1)  # The shares' difference × both.
     return np.where(both > 0, 1 + np.sign(lead) * (np.abs(lead) > margin * both + 1e-9), -1)
-
-
-def _samples(rng: np.random.Generator, population: int, size: int) -> np.ndarray:
-    """Many subsets of range(population), by Floyd's method: the cost ignores the population."""
-    chosen = np.empty((_DRAWN_AT_ONCE, size), np.int64)
-    for step, top in enumerate(range(population - size, population)):
-        draw = rng.integers(top + 1, size=_DRAWN_AT_ONCE)
-        chosen[:, step] = np.where((chosen[:, :step] == draw[:, None]).any(1), top, draw)
-    return chosen

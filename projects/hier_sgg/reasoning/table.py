@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,6 +21,7 @@ MAX_BYTES, MAX_ATTRIBUTES = 50 * 2**20, 500
 _YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 _CLASS_HEADINGS = ("class", "classtype", "classname", "category", "type", "label")
 _MISSING = ("", "?", "-", "na", "n/a", "nan", "null")
+_SUMMARY = re.compile(r"\b((grand |sub)?totals?|sum|average|mean|count)\b:?", re.IGNORECASE)
 
 _Row = tuple[int, list[str]]  # The line number and the cells.
 
@@ -59,7 +61,7 @@ def read_table(path: StrPath, class_column: str | None = None) -> Table:
     """
     try:
         header, rows = _split_header(_read_rows(Path(path)))
-        return _build(header, rows, class_column)
+        return _build(header, _without_summaries(rows), class_column)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -101,6 +103,33 @@ def _split_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     return header, body
 
 
+def _without_summaries(rows: list[_Row]) -> list[_Row]:
+    """Leave out totals and averages, with a notice.
+
+    A row with a word such as "total" in its label is one, unless it says yes or no wherever the
+    other rows do, as a cereal of that name would. The last row is one if that word is its whole
+    label, or if it counts the yeses above it, in whatever language.
+    """
+
+    def label(cells: list[str]) -> str:
+        return next((cell for cell in cells if cell and _number(cell) is None), "")
+
+    suspects = {line: cells for line, cells in rows if _SUMMARY.search(label(cells))}
+    last_line, last = rows[-1]
+    others = zip(*(cells for line, cells in rows[:-1] if line not in suspects), strict=True)
+    truths = (list(map(_truth, column)) for column in others)
+    yeses = {index: column.count(True) for index, column in enumerate(truths) if None not in column}
+    summaries = {
+        line for line, cells in suspects.items() if any(_truth(cells[i]) is None for i in yeses)
+    }
+    counts = max(yeses.values(), default=0) > 1 and all(_number(last[i]) == yeses[i] for i in yeses)
+    if counts or _SUMMARY.fullmatch(label(last)):
+        summaries.add(last_line)
+    for line in sorted(summaries):
+        logger.info("Skipped line %d, which sums up other rows.", line)
+    return [row for row in rows if row[0] not in summaries]
+
+
 def _build(header: list[str], rows: list[_Row], class_column: str | None) -> Table:
     lines = [line for line, _ in rows]
     class_index = _find_class_column(header, class_column)
@@ -132,16 +161,18 @@ def _build(header: list[str], rows: list[_Row], class_column: str | None) -> Tab
     )
 
 
-def _find_class_column(header: list[str], wanted: str | None) -> int | None:
+def _find_class_column(header: list[str], class_column: str | None) -> int | None:
     def plain(heading: str) -> str:
         return "".join(filter(str.isalnum, heading.casefold()))
 
     headings = [plain(heading) for heading in header]
-    for heading in _CLASS_HEADINGS if wanted is None else [plain(wanted)]:
+    for heading in _CLASS_HEADINGS if class_column is None else [plain(class_column)]:
         if heading in headings:
             return headings.index(heading)
-    if wanted is not None:
-        raise InputError(f"no column is called {wanted!r}.{did_you_mean(wanted, header)}")
+    if class_column is not None:
+        raise InputError(
+            f"no column is called {class_column!r}.{did_you_mean(class_column, header)}"
+        )
     return None
 
 

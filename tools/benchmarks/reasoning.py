@@ -1,10 +1,11 @@
-"""The paper's experiments. Each yields the rows of a table, as they are measured."""
+"""The HRN paper's experiments. Each yields the rows of a table, as they are measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mean
 from typing import NamedTuple
 
+from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.reasoning.questions import make_questions
 from hier_sgg.reasoning.recipe import TASK_EPOCHS, Recipe
 from hier_sgg.reasoning.table import Table
@@ -51,9 +52,10 @@ class Experiments:
     def table1(self, long_epochs: int = 200, long_seeds: int = 3) -> Iterator[Row]:
         """Time and accuracy on sets of 25, after a short and a long training."""
         for name, recipe in PAPER.items():
-            long = self._row(name, recipe, long_epochs, long_seeds)  # It holds the short run.
+            # The long run goes first, since it holds the short one.
+            long = [self._row(name, recipe, long_epochs, long_seeds)] if long_seeds else []
             yield self._row(name, recipe, self.epochs, self.seeds)
-            yield long
+            yield from long
         for name, recipe in FURTHER.items():
             yield self._row(name, recipe, recipe.epochs * self.epochs // Recipe.epochs, self.seeds)
 
@@ -103,3 +105,27 @@ class Experiments:
                     key = replace(recipe, epochs=epoch.number), set_size, share
                     self._runs[key] = accuracy(epoch.model, test), epoch.seconds, epoch.cpu_seconds
         return self._runs[recipe, set_size, share]
+
+
+def draw_figure5(rows: Sequence[Row], path: StrPath) -> None:
+    """Draw the rows of `Experiments.figure5` into a .png, .svg or .pdf file."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8.4, 3.2), layout="constrained")
+    times, scores = figure.subplots(1, 2, sharex=True)
+    curves = [row for row in rows if row.name.startswith("UCHRN")]
+    for name in dict.fromkeys(row.name for row in curves):
+        curve = [row for row in curves if row.name == name]
+        categories = [row.categories for row in curve]
+        times.plot(categories, [row.cpu_seconds for row in curve], "o-", label=name)
+        scores.plot(categories, [row.accuracy for row in curve], "o-", label=name)
+    floor = next(row for row in rows if row.name == "Question only")
+    scores.axhline(floor.accuracy, color="gray", linestyle="--", label=floor.name)
+    times.set(ylabel=f"CPU seconds for {floor.epochs} epochs", ylim=(0, None), xticks=categories)
+    scores.set(ylabel="Test accuracy (%)")
+    figure.legend(*scores.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    for axes in (times, scores):
+        axes.set(xlabel="Categories, m")
+        axes.grid(alpha=0.3)
+    with atomic_write(path) as temporary:
+        figure.savefig(temporary, dpi=100)
