@@ -63,13 +63,13 @@ class _Names:
         if self.fixed:
             return tuple(self.names)
         written = [name for name in self.index if name is not None]  # In order of their indices.
-        texts = list(map(_as_text, written))
-        # Spellings that look the same are one name: the tidy one if it occurs, or else the first.
-        first = dict(zip(reversed(texts), reversed(written), strict=True))
-        chosen = [text if text in self.index else first[text] for text in texts]
-        names = sorted(set(chosen))
+        if (texts := list(map(_as_text, written))) != written:
+            # Spellings that look the same are one name: the tidy one if it occurs, else the first.
+            first = dict(zip(reversed(texts), reversed(written), strict=True))
+            written = [text if text in self.index else first[text] for text in texts]
+        names = sorted(dict.fromkeys(written))
         rank = dict(zip(names, count()))
-        indices[:] = np.array([*map(rank.get, chosen), _BAD, -1])[indices]
+        indices[:] = np.array([*map(rank.get, written), _BAD, -1])[indices]
         return tuple(names)
 
 
@@ -236,10 +236,14 @@ def _as_text(label: Any) -> str:
 
 def _similar_names(names: tuple[str, ...], where: str) -> list[Problem]:
     """Names that differ only as one name does when it is typed twice."""
+    plain = [
+        unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".") for name in names
+    ]
+    if len(set(plain)) == len(plain):
+        return []
     spellings = defaultdict(list)
-    for name in names:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-        spellings[plain.removesuffix(".")].append(name)
+    for key, name in zip(plain, names, strict=True):
+        spellings[key].append(name)
     return [
         Problem(Kind.SIMILAR_NAMES, where, " and ".join(map(repr, group)))
         for group in spellings.values()

@@ -81,12 +81,18 @@ def mend_boxes(
 
 
 def _in_fractions(boxes: np.ndarray, image: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The (N,) mask of the boxes of images whose boxes all lie in the first pixels, between whole
-    numbers. The bound is 2, since readers of inclusive boxes have added 1."""
-    beyond = np.bincount(image[~(boxes <= 2).all(axis=1)], minlength=len(sizes))
-    tiny = ((sizes > 0) & (sizes <= 2)).all(axis=1)
-    suspects = np.flatnonzero(((beyond == 0) & ~tiny)[image])
-    return np.isin(image, image[suspects[(boxes[suspects] % 1 > 0).any(axis=1)]])
+    """The (N,) mask of the boxes of each image that has only fractions for boxes.
+
+    They reach 2, since the readers of inclusive boxes have added 1.
+    """
+    small = np.maximum(boxes[:, 2], boxes[:, 3]) <= 2
+    small[small] = (np.abs(boxes[small]) <= 2).all(axis=1)
+    if not small.any():
+        return small
+    has_large = np.bincount(image[~small], minlength=len(sizes)) > 0
+    has_fraction = np.bincount(image[small], (boxes[small] % 1 > 0).any(axis=1), len(sizes)) > 0
+    is_tiny = ((sizes > 0) & (sizes <= 2)).all(axis=1)
+    return (has_fraction & ~has_large & ~is_tiny)[image]
 
 
 def _is_belied(recorded: Size, true: Size, boxes: np.ndarray) -> bool:

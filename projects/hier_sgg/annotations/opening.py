@@ -101,6 +101,7 @@ class _Location:
         name = detect(source)
         source.images = self.image_folders(name)
         annotations = FORMATS[name].open(source, self.split)
+        annotations.doubt_sizes = annotations.doubt_sizes and bool(source.photos())
         store = collect(annotations, str(self.path), source.image_size)
         asked = source.images_asked
         watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]

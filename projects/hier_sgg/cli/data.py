@@ -10,7 +10,7 @@ import msgspec
 from hier_sgg.annotations.check import Report, check_dataset
 from hier_sgg.annotations.export import write_dataset
 from hier_sgg.annotations.opening import open_dataset, open_leniently
-from hier_sgg.annotations.problems import REMEDIES, Kind, by_kind
+from hier_sgg.annotations.problems import ERRORS, REMEDIES, Kind, by_kind
 from hier_sgg.annotations.readers import FORMATS
 from hier_sgg.annotations.standard import datasets_root, locate_visual_genome
 from hier_sgg.annotations.vg_h import build_vg_h
@@ -127,7 +127,7 @@ def _describe(report: Report) -> list[str]:
         lines += [f"  {problem}" for problem in problems]
     if not report.problems:
         lines += ["", "No problems found."]
-    elif not report.ok:
+    elif not report.ok and any(problem.kind in ERRORS for problem in report.problems):
         lines += ["", "Mend the file, or see `hier-sgg data convert --drop-bad` for bad records."]
     return lines
 

@@ -65,7 +65,7 @@ class _Image(_Id, gc=False):
 
 
 def read_scene_graphs(source: Source) -> Annotations:
-    return _annotations(source, _images(source))
+    return _annotations(source, _images(source, "objects", "relationships"))
 
 
 def read_relationships(source: Source) -> Annotations:
@@ -86,13 +86,14 @@ def read_relationships(source: Source) -> Annotations:
             image.objects += objects or []
         return image
 
-    return _annotations(source, map(with_objects, _images(source)))
+    lists = ("relationships",) if listing else ("objects", "relationships")
+    return _annotations(source, map(with_objects, _images(source, *lists)))
 
 
-def _images(source: Source) -> Iterator[_Image]:
+def _images(source: Source, *lists: str) -> Iterator[_Image]:
     for number, (image, raw) in enumerate(zip(source.elements(_Image), source.top, strict=True), 1):
-        if image.relationships is None or image.objects is None:
-            source.refuse_mistaken_keys(raw, f"record {number}", "objects", "relationships")
+        if any(getattr(image, key) is None for key in lists):
+            source.refuse_mistaken_keys(raw, f"record {number}", *lists)
         yield image
 
 
@@ -120,52 +121,56 @@ def _filled(record: Record, objects: list[_Object], edges: list[_Edge]) -> Recor
     record.boxes = [(item.x, item.y, item.x + item.w, item.y + item.h) for item in objects]
     record.labels = [_normal(item.names[0] if item.names else item.name) for item in objects]
     record.ids = [item.object_id for item in objects]
-    record.relations = [(e.subject_id, e.object_id, _normal(e.predicate)) for e in edges]
-    if all(e.subject_id is not None and e.object_id is not None for e in edges):
-        return record
-
-    # From here on, ends are positions.
-    record.ids, holders = None, defaultdict(list)
-    for position, item in enumerate(objects):
-        for key in item.object_id, *item.merged_object_ids:
-            holders[key].append(position)
-
-    def position_of(end: _Object | None, key: int | None, role: str) -> Any:
-        if end is not None:
-            return _position(record, end, holders[end.object_id])
-        if key is None:
-            raise InputError(f"a relationship has neither `{role}_id` nor `{role}`")
-        return holders[key][0] if len(holders[key]) == 1 else f"id {key}"
-
-    record.relations = [
-        (
-            position_of(edge.subject, edge.subject_id, "subject"),
-            position_of(edge.object, edge.object_id, "object"),
-            _normal(edge.predicate),
-        )
-        for edge in edges
-    ]
+    subjects, targets = [edge.subject_id for edge in edges], [edge.object_id for edge in edges]
+    if None in subjects or None in targets:
+        ends = _positions(record, objects, edges)
+        record.ids, subjects, targets = None, ends[::2], ends[1::2]
+    predicates = [_normal(edge.predicate) for edge in edges]
+    record.relations = list(zip(subjects, targets, predicates, strict=True))
     return record
 
 
-def _position(record: Record, end: _Object, holders: list[int]) -> int:
-    """Which of the objects that hold its id an end describes. If none does, it is added."""
-    box: Box = (end.x, end.y, end.x + end.w, end.y + end.h)
-    label = _normal(end.names[0] if end.names else end.name)
-    if len(holders) == 1 and record.labels[holders[0]] == label:  # Nearly every end, without NumPy.
-        x1, y1, x2, y2 = record.boxes[holders[0]]
-        if x1 <= box[2] and box[0] <= x2 and y1 <= box[3] and box[1] <= y2:
-            return holders[0]
-    elif holders:
-        overlaps = box_iou(np.array([record.boxes[row] for row in holders]), np.array(box))
-        alike = np.array([record.labels[row] == label for row in holders])
-        agreement = overlaps + alike * (overlaps > 0)
-        if agreement.max() >= _SAME_PLACE:
-            return holders[agreement.argmax()]
-    holders.append(len(record.boxes))
-    record.boxes.append(box)
-    record.labels.append(label)
-    return holders[-1]
+def _positions(record: Record, objects: list[_Object], edges: list[_Edge]) -> list[Any]:
+    """Each edge's subject and object in turn. An end that is not among the objects is added."""
+    holders: dict[int, tuple[int, ...]] = {}
+    for row, item in enumerate(objects):
+        for key in item.merged_object_ids:
+            holders[key] = (*holders.get(key, ()), row)
+        holders[item.object_id] = (*holders.get(item.object_id, ()), row)
+    boxes, labels = record.boxes, record.labels
+    positions: list[Any] = []
+    for edge in edges:
+        for end, given_id in (edge.subject, edge.subject_id), (edge.object, edge.object_id):
+            if end is None:
+                if given_id is None:
+                    raise InputError("a relationship lacks its `subject` or its `object`")
+                rows = holders.get(given_id, ())
+                positions.append(rows[0] if len(rows) == 1 else f"id {given_id}")
+                continue
+            rows = holders.get(end.object_id, ())
+            label = _normal(end.names[0] if end.names else end.name)
+            if len(rows) == 1 and labels[rows[0]] == label:  # Nearly every end, without NumPy.
+                x1, y1, x2, y2 = boxes[rows[0]]
+                if x1 - end.w <= end.x <= x2 and y1 - end.h <= end.y <= y2:
+                    positions.append(rows[0])
+                    continue
+            box = end.x, end.y, end.x + end.w, end.y + end.h
+            if (match := _described(record, rows, label, box)) is None:
+                match = len(boxes)
+                holders[end.object_id] = (*rows, match)
+                boxes.append(box)
+                labels.append(label)
+            positions.append(match)
+    return positions
+
+
+def _described(record: Record, rows: tuple[int, ...], label: str, box: Box) -> int | None:
+    """Which of these objects has the name and overlaps the box, or else lies in its place."""
+    if not rows:
+        return None
+    overlaps = box_iou(np.array([record.boxes[row] for row in rows]), np.array(box))
+    agreement = overlaps + (overlaps > 0) * [record.labels[row] == label for row in rows]
+    return rows[agreement.argmax()] if agreement.max() >= _SAME_PLACE else None
 
 
 @lru_cache(maxsize=1 << 16)
