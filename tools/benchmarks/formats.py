@@ -64,7 +64,7 @@ def _mot(images: Iterator[tuple[int, Boxes]], path: Path) -> None:
 
 def _open_images(images: Iterator[tuple[int, Boxes]], path: Path) -> None:
     sides = [f"{axis}{side}{end}" for end in "12" for axis in "XY" for side in ("Min", "Max")]
-    rows = [["ImageID", "LabelName1", "LabelName2", *sides, "RelationshipLabel"]]
+    rows: list[Any] = [["ImageID", "LabelName1", "LabelName2", *sides, "RelationshipLabel"]]
     for image, boxes in images:
         ends = [[x1, x2, y1, y2] for x1, y1, x2, y2 in map(_fractions, map(_corners, boxes))]
         rows += [[image, "/m/1", "/m/1", *a, *b, "on"] for a, b in pairwise(ends)]

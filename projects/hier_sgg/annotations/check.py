@@ -104,7 +104,7 @@ def _check_images(dataset: Dataset, progress: Callable[..., Iterable[Any]]) -> l
             return problem(Kind.UNREADABLE_IMAGE, str(error))
         if cause := graph_misfit(graph, size):
             return problem(Kind.MISFIT, cause)
-        if graph.size not in (None, size):
+        if graph.size and graph.size != size:
             return problem(Kind.RESIZED, size_mismatch(graph.size, size))
         if graph.size is None and (graph.boxes[:, 2:] > np.add(size, 1)).any():
             return problem(Kind.BOX_OUTSIDE, f"a box leaves the {size[0]}×{size[1]} image")

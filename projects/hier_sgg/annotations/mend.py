@@ -60,7 +60,8 @@ def mend_boxes(
     # Clipping to a size that is wrong would spoil good boxes.
     if size_of is not None:
         overrun = np.unique(image[sound & (high > limits() + _OVERRUN).any(axis=1)])
-        for index in np.flatnonzero(sizes.min(axis=1) > 0) if doubt_sizes else overrun:
+        doubted = np.flatnonzero(sizes.min(axis=1) > 0) if doubt_sizes else overrun
+        for index in doubted.tolist():
             recorded, rows = tuple(sizes[index].tolist()), slice(*starts[index : index + 2])
             true = size_of(file_names[index], recorded)
             if true and _is_belied(recorded, true, boxes[rows][sound[rows]]):

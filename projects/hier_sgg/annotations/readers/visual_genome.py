@@ -71,7 +71,7 @@ def read_scene_graphs(source: Source) -> Annotations:
 def read_relationships(source: Source) -> Annotations:
     """The two files disagree on boxes and ids. objects.json wins, and then the first mention."""
     listing = source.beside("objects.json")
-    listed = defaultdict(list)
+    listed: dict[str, list[Any]] = defaultdict(list)
     if listing:
         for image, raw in zip(listing.elements(_Id), listing.top, strict=True):
             listed[str(image.image_id)].append(raw)
