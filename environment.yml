@@ -38,5 +38,5 @@ dependencies:
   - onnxruntime
   - pytest
   - ruff
-  - selenium>=4.32
+  - selenium
   - geckodriver

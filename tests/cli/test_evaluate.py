@@ -5,7 +5,15 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
-from tests.metrics.cases import GOLDEN_CASES, GROUPS, INCLUSIVE, VOCABULARY, Golden, row_of_boxes
+from tests.metrics.cases import (
+    BOX_PROTOCOLS,
+    GOLDEN_CASES,
+    GROUPS,
+    INCLUSIVE,
+    VOCABULARY,
+    Golden,
+    row_of_boxes,
+)
 
 from hier_sgg.annotations import open_dataset
 from hier_sgg.cli import main
@@ -194,7 +202,7 @@ def test_two_files_are_compared(evaluate, tmp_path):
     assert "+50.00 [+50.00, +50.00]" in evaluate(lines, "data/truth.jsonl")
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", BOX_PROTOCOLS)
 def test_the_report_stands_alone_and_names_stay_text(evaluate, tmp_path, protocol):
     name = '"><img src=x> & co'
     names = Vocabulary(VOCABULARY.objects, (name,))

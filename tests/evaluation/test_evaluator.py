@@ -8,7 +8,14 @@ import torch
 from detectron2.evaluation.testing import flatten_results_dict
 from detectron2.structures import Boxes, Instances
 from detectron2.utils import comm
-from tests.metrics.cases import GROUPS, VOCABULARY, random_images, row_of_boxes, scored
+from tests.metrics.cases import (
+    BOX_PROTOCOLS,
+    GROUPS,
+    VOCABULARY,
+    random_images,
+    row_of_boxes,
+    scored,
+)
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.cli import main
@@ -16,7 +23,7 @@ from hier_sgg.data.relations import Relations
 from hier_sgg.errors import InputError
 from hier_sgg.evaluation import SceneGraphEvaluator, spool
 from hier_sgg.hierarchy import Hierarchy
-from hier_sgg.metrics import PROTOCOLS, TASKS
+from hier_sgg.metrics import TASKS
 from hier_sgg.structures import Candidates, Vocabulary, read_jsonl, write_jsonl
 
 SEED = 0
@@ -52,10 +59,15 @@ def test_the_saved_predictions_give_exactly_the_same_figures(task, tmp_path, cap
         replace(c, scores=c.scores * rng.random(c.scores.shape, "f4") / 4) for c in candidates
     ]
     folder = tmp_path / "inference"
-    settings = {"task": task, "protocols": PROTOCOLS, "hierarchy": HIERARCHY, "output_dir": folder}
+    settings = {
+        "task": task,
+        "protocols": BOX_PROTOCOLS,
+        "hierarchy": HIERARCHY,
+        "output_dir": folder,
+    }
     results = run(truths, candidates, **settings)
     assert all(type(value) is float for value in flatten_results_dict(results).values())
-    assert set(results) == set(PROTOCOLS) | ({"bbox"} if task == "sgdet" else set())
+    assert set(results) == set(BOX_PROTOCOLS) | ({"bbox"} if task == "sgdet" else set())
     assert {path.name for path in folder.iterdir()} == {
         "predictions.jsonl",
         "results.json",
@@ -65,7 +77,7 @@ def test_the_saved_predictions_give_exactly_the_same_figures(task, tmp_path, cap
     write_jsonl(tmp_path / "truth.jsonl", truths, VOCABULARY)
     HIERARCHY.save(tmp_path / "groups.json")
     saved = json.loads((folder / "results.json").read_text())
-    for name in PROTOCOLS:
+    for name in BOX_PROTOCOLS:
         command = (
             f"evaluate --ground-truth {tmp_path}/truth.jsonl --hierarchy {tmp_path}/groups.json"
         )
@@ -121,7 +133,7 @@ def worker(rank, folder, shares):
         results = run(
             *random_images(SEED, 5),
             share[rank],
-            protocols=PROTOCOLS,
+            protocols=BOX_PROTOCOLS,
             output_dir=folder / str(number),
         )
         (folder / f"{number}-{rank}.json").write_text(json.dumps(results))
@@ -135,7 +147,7 @@ def test_two_processes_give_exactly_the_result_of_one(tmp_path, monkeypatch):
     # An uneven split, one that is padded with a repeat, and one with an idle main process.
     shares = [([0, 1, 2], [3, 4]), ([0, 2, 4], [1, 3, 0]), ([], [4, 3, 2, 1, 0])]
     torch.multiprocessing.start_processes(worker, (tmp_path, shares), nprocs=2, start_method="fork")
-    alone = run(*random_images(SEED, 5), protocols=PROTOCOLS, output_dir=tmp_path / "alone")
+    alone = run(*random_images(SEED, 5), protocols=BOX_PROTOCOLS, output_dir=tmp_path / "alone")
     assert min(alone["vg150"]["R@20"], alone["openimages"]["wmAP_rel"], alone["bbox"]["AP"]) > 0
     for number in range(len(shares)):
         assert json.loads((tmp_path / f"{number}-0.json").read_text()) == alone

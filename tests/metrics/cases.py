@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.metrics import GroundTruth, Scorer
+from hier_sgg.metrics import PROTOCOLS, GroundTruth, Scorer
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
 
 VOCABULARY = Vocabulary(("man", "horse", "hat"), ("on", "ride", "wear", "has", "near"))
+BOX_PROTOCOLS = [name for name, protocol in PROTOCOLS.items() if not protocol.instances]
 INCLUSIVE = np.array([0, 0, 1, 1])
 GROUPS = {"above": ["on", "ride"], "holds": ["wear", "has"], "beside": ["near"]}
 

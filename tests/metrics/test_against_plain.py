@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 from tests.metrics import plain
-from tests.metrics.cases import GROUPS, VOCABULARY, every_triplet, random_images, scored
+from tests.metrics.cases import (
+    BOX_PROTOCOLS,
+    GROUPS,
+    VOCABULARY,
+    every_triplet,
+    random_images,
+    scored,
+)
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.hierarchy import Hierarchy
@@ -25,7 +32,7 @@ RULES = {
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("name", PROTOCOLS)
+@pytest.mark.parametrize("name", BOX_PROTOCOLS)
 def test_figures(name, task, seed, monkeypatch):
     monkeypatch.setattr(scorer, "BATCH_IMAGES", 5)
     rng = np.random.default_rng([seed, *f"{name}{task}".encode()])

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from tests.metrics.cases import random_images, row_of_boxes, scored
+from tests.metrics.cases import BOX_PROTOCOLS, random_images, row_of_boxes, scored
 
-from hier_sgg.metrics import PROTOCOLS
 from hier_sgg.metrics.intervals import Bootstrap
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", BOX_PROTOCOLS)
 def test_a_weight_is_as_good_as_that_many_copies(protocol):
     truths, candidates = random_images(0, 12)
     for i, table in enumerate(candidates):  # Copies have no order among tied scores.

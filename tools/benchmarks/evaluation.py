@@ -15,6 +15,7 @@ from .inputs import Bench
 from .measure import Cost, Job, command, once, peak_mib, repeated
 
 _DIFFERENT = 50  # Larger sets repeat these images.
+_ON_BOXES = [name for name, protocol in PROTOCOLS.items() if not protocol.instances]
 
 
 def evaluate(bench: Bench) -> Iterator[Job]:
@@ -23,7 +24,7 @@ def evaluate(bench: Bench) -> Iterator[Job]:
         files = "--ground-truth", folder / "truth.jsonl", "--predictions", folder / "found.jsonl"
         return command("evaluate", *files, *options, cold=True)
 
-    variants: dict[str, list] = {f"--protocol {name}": ["--protocol", name] for name in PROTOCOLS}
+    variants: dict[str, list] = {f"--protocol {name}": ["--protocol", name] for name in _ON_BOXES}
     variants |= {"--box-ap": ["--box-ap"], "--report": ["--report", bench.folder / "report.html"]}
     for name, options in variants.items():
         yield Job(f"`evaluate {name}`", partial(from_files, options), bench.images(3000), "images")
@@ -33,7 +34,7 @@ def evaluate(bench: Bench) -> Iterator[Job]:
     yield Job(name, partial(_score_tables, ["vg150"]), bench.images(26_446), "images")
     sizes = (12,) if bench.smoke else (12, 120)
     yield Job(f"{name}, {few} images", partial(_score_tables, ["vg150"], few), sizes, "objects")
-    for protocols in ["vg150", "fnet"], list(PROTOCOLS):
+    for protocols in ["vg150", "fnet"], _ON_BOXES:
         name = f"`Scorer`, {' + '.join(protocols)}"
         yield Job(name, partial(_score_tables, protocols), (few,), "images")
     for name, tied in ("12 objects", False), ("one object, all tied", True):

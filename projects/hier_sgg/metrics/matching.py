@@ -6,7 +6,8 @@ import numpy as np
 
 from hier_sgg.structures import box_iou, enclosing_boxes
 
-from .arrays import join, ranges, run_starts
+from .arrays import join, ranges, run_places, run_starts
+from .instances import instance_overlaps
 from .protocols import Match
 from .ranking import Batch, Ranking
 from .truth import GroundTruth
@@ -39,6 +40,7 @@ class Matcher:
         self.labels = labels[batch.labels]
         self.predicates = np.append(predicates, np.full(len(batch.stepped), -1))[batch.predicates]
         self._lists: dict[Ranking, tuple[np.ndarray, np.ndarray]] = {}
+        self._overlaps: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self._rows, self._slots = _spans(truth.row_offsets, images)
 
     def ranked(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
@@ -74,9 +76,14 @@ class Matcher:
     def found_objects(self, match: Match) -> tuple[np.ndarray, np.ndarray]:
         """The images' true objects, and for each NO_BOX, WRONG_CLASS or FOUND."""
         objects, slots = _spans(self.truth.object_offsets, self.images)
-        guess, true = join(self.batch.owners, slots)
-        close = _reaches(box_iou(self.batch.boxes[guess], self.truth.boxes[objects[true]]), match)
-        guess, true = guess[close], true[close]
+        if match.instances:
+            guess, true, _ = self._close_instances(match)
+            true = join(true, objects)[1]
+        else:
+            guess, true = join(self.batch.owners, slots)
+            overlaps = box_iou(self.batch.boxes[guess], self.truth.boxes[objects[true]])
+            close = _reaches(overlaps, match)
+            guess, true = guess[close], true[close]
         found = np.full(len(objects), NO_BOX, np.int8)
         found[true] = WRONG_CLASS
         found[true[self.labels[guess] == self.truth.labels[objects[true]]]] = FOUND
@@ -92,7 +99,13 @@ class Matcher:
         true_ends = truth.subjects[rows], truth.objects[rows]
 
         columns = []
-        if match.classes:
+        if match.instances:
+            identities = self._identities(match)
+            for end, true_end in zip(ends, true_ends, strict=True):
+                # Numbered within their image, so that the keys stay small.
+                own = identities[end] - truth.object_offsets[self.images[batch.images[listed]]]
+                columns.append((own.clip(-1), true_end - truth.object_offsets[truth.images[rows]]))
+        elif match.classes:
             for end, true_end in zip(ends, true_ends, strict=True):
                 columns.append((self.labels[end], truth.labels[true_end]))
         if match.predicate == "fine":
@@ -105,6 +118,9 @@ class Matcher:
             keys, true_keys = keys * base + column, true_keys * base + true_column
         triplets, which = join(keys, true_keys)
 
+        if match.instances:
+            allowed = self._within_pair_limit(listed, identities, match.ranking)[triplets]
+            return triplets[allowed], rows[which[allowed]], np.ones(allowed.sum())
         boxes = [batch.boxes[end[triplets]] for end in ends]
         true_boxes = [truth.boxes[end[which]] for end in true_ends]
         if match.boxes == "enclosing":
@@ -113,6 +129,44 @@ class Matcher:
             overlaps = box_iou(np.stack(boxes), np.stack(true_boxes)).min(axis=0)
         close = _reaches(overlaps, match)
         return triplets[close], rows[which[close]], overlaps[close]
+
+    def _close_instances(self, match: Match) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Those of `instance_overlaps` that reach the IoU."""
+        assert match.instances is not None
+        if match.instances not in self._overlaps:
+            self._overlaps[match.instances] = instance_overlaps(
+                self.truth, self.batch, self.images, match.instances
+            )
+        guess, true, overlaps = self._overlaps[match.instances]
+        close = _reaches(overlaps, match)
+        return guess[close], true[close], overlaps[close]
+
+    def _identities(self, match: Match) -> np.ndarray:
+        """(N,) the true object of its class that each predicted one overlaps most, or -1."""
+        guess, true, overlaps = self._close_instances(match)
+        same = np.flatnonzero(self.labels[guess] == self.truth.labels[true])
+        order = same[np.lexsort((-overlaps[same], guess[same]))]
+        best = order[run_starts(guess[order])]
+        identities = np.full(len(self.labels), -1)
+        identities[guess[best]] = true[best]
+        return identities
+
+    def _within_pair_limit(
+        self, listed: np.ndarray, identities: np.ndarray, ranking: Ranking
+    ) -> np.ndarray:
+        """(L,) bool. Copies of an object share its pairs' predicates: those past the limit keep
+        their places in the list, and hit nothing."""
+        if ranking.predicates_per_pair is None:
+            return np.ones(len(listed), bool)
+        subjects, objects = (
+            identities[self.batch.subjects[listed]],
+            identities[self.batch.objects[listed]],
+        )
+        pairs = subjects * (len(self.truth.labels) + 1) + objects
+        order = np.argsort(pairs, kind="stable")
+        allowed = np.empty(len(listed), bool)
+        allowed[order] = run_places(pairs[order]) < ranking.predicates_per_pair
+        return allowed
 
     def _parents(self) -> np.ndarray:
         """(R,) each predicted relation's index in the ground truth's parents, or -1."""

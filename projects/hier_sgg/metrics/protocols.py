@@ -1,4 +1,4 @@
-"""The rules of evaluation, the four presets, and the recalls that each preset reports."""
+"""The rules of evaluation, the presets, and the recalls that each preset reports."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -31,6 +31,7 @@ class Match:
     boxes: str
     one_to_one: bool
     ground_truth: str
+    instances: str | None
     classes: bool = True
     predicate: str = "fine"
 
@@ -69,6 +70,8 @@ class Protocol(msgspec.Struct, frozen=True):
         pooled: divide all hits by all relations, instead of averaging over images.
         skip_empty: leave out images without predicted relations, instead of scoring them 0.
         skip_absent: leave predicates without test relations out of mean recall, likewise.
+        instances: first give each predicted object to the true one of its class that it overlaps
+            most, by "masks" or "boxes", and then compare triplets by their objects.
     """
 
     name: str
@@ -84,6 +87,11 @@ class Protocol(msgspec.Struct, frozen=True):
     pooled: bool = False
     skip_empty: bool = False
     skip_absent: bool = False
+    instances: Literal["masks", "boxes"] | None = None
+
+    @property
+    def has_mean_recall(self) -> bool:
+        return self.name in ("vg150", "psg")
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -113,6 +121,8 @@ class Protocol(msgspec.Struct, frozen=True):
                 self = msgspec.convert(fields, Protocol, strict=False)
             except msgspec.ValidationError as error:
                 raise InputError(f"cannot set {rule}={given}: {error}") from None
+        if self.instances and (self.name != "psg" or self.boxes != "both"):
+            raise InputError("the rule instances needs the protocol psg, and boxes=both")
         return self
 
     def match(self, task: str) -> Match:
@@ -125,7 +135,7 @@ class Protocol(msgspec.Struct, frozen=True):
             annotated_only=self.name == "vrd" and task == "predcls",
         )
         rules = self.iou, self.strict_iou, self.boxes, self.one_to_one, self.ground_truth
-        return Match(ranking, *rules)
+        return Match(ranking, *rules, self.instances)
 
     def recalls(self, task: str) -> list[Recall]:
         """The protocol's recalls, the main one first."""
@@ -138,7 +148,7 @@ class Protocol(msgspec.Struct, frozen=True):
             return replace(main, ranking=replace(main.ranking, **changes))
 
         recalls = []
-        if self.name == "vg150":
+        if self.has_mean_recall:
             for prefix, match in (("", main), ("ng-", ranked(predicates_per_pair=None))):
                 recalls.append(recall(f"{prefix}R", match))
                 recalls.append(recall(f"{prefix}mR", match, by_predicate=True))
@@ -188,6 +198,7 @@ PROTOCOLS = {
     ),
     "vrd": Protocol("vrd", (50, 100), predicates_per_pair=70, one_to_one=True, pooled=True),
     "openimages": Protocol("openimages", (50, 100), predicates_per_pair=2, pooled=True),
+    "psg": Protocol("psg", ground_truth="distinct", instances="masks"),
 }
 
 

@@ -48,6 +48,17 @@ class Ranking:
         return self.top_k if self.nms is None else max(NMS_POOL, self.top_k)
 
 
+def joined_masks(graphs: Sequence[SceneGraph]) -> np.ndarray:
+    """The RLEs of the graphs' objects end to end, with None where one has none."""
+    masks = np.full(sum(len(graph.labels) for graph in graphs), None)
+    start = 0
+    for graph in graphs:
+        if "mask" in graph.object_columns:
+            masks[start : start + len(graph.labels)] = graph.object_columns["mask"]
+        start += len(graph.labels)
+    return masks
+
+
 class Batch:
     """The predictions for several images with one vocabulary, joined into one graph.
 
@@ -70,7 +81,7 @@ class Batch:
         def joined(field: str, dtype: type) -> np.ndarray:
             return np.concatenate([getattr(graph, field) for graph in graphs], dtype=dtype)
 
-        self.vocabulary = graphs[0].vocabulary
+        self.vocabulary, self._graphs = graphs[0].vocabulary, graphs
         self.boxes, self.scores = joined("boxes", np.float32), joined("scores", np.float32)
         self.labels = joined("labels", np.int64)
         sizes = np.array([len(graph.labels) for graph in graphs])
@@ -95,6 +106,11 @@ class Batch:
         self.predicates, self.images = predicates[order], self.owners[self.subjects]
         self.annotated = None if annotated is None else np.concatenate(annotated)[order]
         self._orders: dict[bool, np.ndarray] = {}
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        """(N,) each object's RLE, or None."""
+        return joined_masks(self._graphs)
 
     def ranking_scores(self, ranking: Ranking) -> np.ndarray:
         """(R,) float32."""

@@ -69,7 +69,10 @@ def write_report(
         ),
         *_figures(bootstrap, files),
         heading("Where misses come from"),
-        _note(f"Every true relation, by what became of it in {main}. Shares are pooled."),
+        _note(
+            f"Every true relation, by what became of it in {main}. Shares are pooled."
+            + " Masks take the place of boxes." * (protocol.instances == "masks")
+        ),
         _outcomes(results, runs, k),
         heading("Recall by predicate"),
         _note(

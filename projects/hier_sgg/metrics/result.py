@@ -89,7 +89,7 @@ class Result:
                 values[f"{recall.name}@{k}"] = self._mean(each, slice(None))
             else:
                 values[f"{recall.name}@{k}"] = average(weights)[0]
-        if self.protocol.name == "vg150":
+        if self.protocol.has_mean_recall:
             for k in self.protocol.top_k:
                 r, mr = values[f"R@{k}"], values[f"mR@{k}"]
                 values[f"F@{k}"] = 2 * r * mr / (r + mr) if r + mr else 0.0
@@ -144,7 +144,7 @@ class Result:
             new = images[truth.zero_shot[self.rows]]
             summary |= {"zero_shot_images": len(np.unique(new)), "zero_shot_relations": len(new)}
         names = truth.vocabulary.predicates
-        if self.protocol.name == "vg150":
+        if self.protocol.has_mean_recall:
             summary["mean_recall_predicates"] = int(self.averaged.sum())
             summary["thirds"] = {"by_frequency_in": truth.frequencies_from} | {
                 third: [names[p] for p in members] for third, members in self.thirds.items()

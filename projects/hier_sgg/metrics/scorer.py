@@ -11,6 +11,7 @@ from hier_sgg.structures import Candidates, SceneGraph
 
 from .decoding import shortlist
 from .detection import DETECTION, box_average_precision
+from .instances import check_masks, check_true_masks
 from .matching import Matcher
 from .protocols import TASKS, Protocol, get_protocol, saved_rankings
 from .ranking import Batch
@@ -58,6 +59,9 @@ class Scorer:
         self.truth, self.task, self._box_ap = truth, task, box_ap
         self._trained_on = trained_on
         self.protocols = list(map(get_protocol, protocols))
+        self._needs_masks = any(protocol.instances == "masks" for protocol in self.protocols)
+        if self._needs_masks:
+            check_true_masks(truth)
         self._rankings = saved_rankings(self.protocols, task)
         matches, diagnoses = [], []
         for protocol in self.protocols:
@@ -85,6 +89,8 @@ class Scorer:
         if tally.seen[image]:
             raise InputError(f"the image {graph.file_name!r} is predicted a second time")
         graph = truth.in_true_size(image, graph)
+        if self._needs_masks:
+            check_masks(truth, image, graph)
         given = None if self.task == "sgdet" else truth.given_objects(image, graph)
         if given is not None and (moved := np.count_nonzero(given < 0)):
             tally.oddities["moved", graph.file_name] += int(moved)

@@ -16,6 +16,7 @@ from hier_sgg.words import Aliases
 
 from .arrays import run_starts
 from .names import TrueNames
+from .ranking import joined_masks
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ class GroundTruth:
         vocabulary: the data set's, with the names merged that aliases make one.
         names: each image's (file name, frame). `sizes` has its (width, height), or None.
         object_offsets, row_offsets: (I+1,) image i owns `offsets[i]:offsets[i + 1]`.
-        boxes, labels: the N objects.
+        boxes, labels, masks: the N objects. A mask is an RLE, or None.
         images, subjects, objects, predicates: the R rows, with indices into all N objects.
         zero_shot: (R,) bool, whether the row's three labels are new; None if that is not known.
         frequencies: (K,) relations of each predicate in training, or else in the test set.
@@ -211,16 +212,18 @@ class GroundTruth:
         columns = {
             name: [getattr(empty, name)] for name in ("boxes", "labels", "pairs", "predicates")
         }
-        objects, rows = [0], [0]
+        objects, rows, masks = [0], [0], [joined_masks([])]
         graphs = iter(dataset)
         while chunk := list(islice(graphs, 1024)):
             self.names += [(graph.file_name, graph.frame) for graph in chunk]
             self.sizes += [graph.size for graph in chunk]
             objects += [len(graph.labels) for graph in chunk]
             rows += [len(graph.predicates) for graph in chunk]
+            masks.append(joined_masks(chunk))
             for name, parts in columns.items():
                 parts.append(np.concatenate([getattr(graph, name) for graph in chunk]))
         self.boxes, self.labels, pairs, self.predicates = map(np.concatenate, columns.values())
+        self.masks = np.concatenate(masks)
         self.object_offsets, self.row_offsets = np.cumsum(objects), np.cumsum(rows)
         self.images = np.repeat(np.arange(len(self)), rows[1:])
         self.subjects, self.objects = pairs.T + self.object_offsets[self.images]

@@ -3,14 +3,13 @@
 from .colors import Palette
 from .picture import draw_scene_graph, picture_html, picture_path, save_picture
 from .selection import MAX_RELATIONS, Selection, select
-from .viewer import Viewer, check_viewer_folder, viewer_pages
+from .viewer import Viewer, viewer_pages
 
 __all__ = [
     "MAX_RELATIONS",
     "Palette",
     "Selection",
     "Viewer",
-    "check_viewer_folder",
     "draw_scene_graph",
     "picture_html",
     "picture_path",

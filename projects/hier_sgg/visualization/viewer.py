@@ -60,8 +60,8 @@ class Viewer(closing["Viewer"]):
         predicted: bool = True,
     ) -> None:
         super().__init__(self)
-        check_viewer_folder(folder)
         self.path, self._count = _page_path(folder, 1), 0
+        _check_replaceable(self.path)
         self._records = Records(hierarchy, palette or Palette(hierarchy), truth, aliases, predicted)
         self._page, self._number, self._content = ExitStack(), 0, PageContent()
         self._file: TextIO | None = None
@@ -136,11 +136,6 @@ def viewer_pages(folder: StrPath) -> list[Path]:
     """The pages that a viewer left in the folder, in order, and then their search file."""
     pages = takewhile(_has_mark, (_page_path(folder, number) for number in count(1)))
     return [*pages, *filter(_has_mark, [Path(folder, SEARCH_FILE)])]
-
-
-def check_viewer_folder(folder: StrPath) -> None:
-    """Raise if the viewer would replace a page that it may not."""
-    _check_replaceable(_page_path(folder, 1))
 
 
 def _check_replaceable(path: Path) -> None:
