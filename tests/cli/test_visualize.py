@@ -10,7 +10,7 @@ from tests.visualization.scenes import scene
 
 from hier_sgg.cli import main, visualize
 from hier_sgg.files import atomic_write, writing_as
-from hier_sgg.structures import write_jsonl
+from hier_sgg.structures import Vocabulary, write_jsonl
 
 RIDER = scene([("person", [10, 5, 50, 60]), ("horse", [30, 40, 90, 90])], [(0, "ride", 1)])
 GREEN = (0, 200, 0)
@@ -150,6 +150,17 @@ def test_another_commands_file_is_replaced_only_by_force(tmp_path, draw, name):
     (out / name).write_text("mine")
     assert draw(path, "--force")[0] == draw(path)[0] == 0
     assert (out / name).stat().st_size > 1000
+
+
+def test_the_viewer_takes_aliases_and_misses_no_image_past_the_limit(tmp_path, draw):
+    truth = write(tmp_path / "truth", ["a.png", "b.png"])
+    graph = replace(RIDER, vocabulary=Vocabulary(("guy", "horse"), ("riding",)))
+    (aliases := tmp_path / "aliases.txt").write_text("person,guy")
+    options = "--ground-truth", truth, "--aliases", aliases, "--limit", 1
+    draw(write(tmp_path, ["a.png", "b.png"], graph), *options)
+    page = (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
+    assert '"outcome":{"fine":"hit"' in page
+    assert '"unpredicted":{"images":0' in page
 
 
 def test_an_empty_file_is_an_error(tmp_path, draw):

@@ -30,6 +30,25 @@ RULES = {
 }
 
 
+@pytest.mark.parametrize("iou", [0.1, 0.25, 0.5, 1])
+def test_how_well_each_true_object_was_found(iou):
+    truths, candidates = random_images(0, 40)
+    result = scored(truths, candidates, PROTOCOLS["vg150"].with_rules(iou=iou), diagnose=True)
+    expected = [
+        max(
+            (
+                (plain.iou(box.tolist(), other.tolist()) >= iou) * (1 + (label == guess))
+                for other, guess in zip(table.objects.boxes, table.objects.labels, strict=True)
+            ),
+            default=0,
+        )
+        for truth, table in zip(truths, candidates, strict=True)
+        for box, label in zip(truth.boxes, truth.labels, strict=True)
+    ]
+    (found,) = result.tally.found.values()
+    assert found.tolist() == expected
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", BOX_PROTOCOLS)

@@ -114,6 +114,9 @@ def test_an_object_without_a_name_is_of_no_class(task):
     result = scored([named], [unnamed], "fnet", task)
     assert_figures(result, {"SGGen@50": 0, "PredDet@50": 100})
     assert result.tally.oddities == {("unnamed", ""): 1}
+    dog = replace(named, vocabulary=Vocabulary(("man", "horse", "dog"), VOCABULARY.predicates))
+    for graph, recall in ((named, 0), (dog, 0), (unnamed, 100)):
+        assert_figures(scored([unnamed], [graph], task=task), {"R@50": recall})
 
 
 def test_aliases_that_the_ground_truth_both_uses_are_one_name():

@@ -80,7 +80,7 @@ class Matcher:
             guess, true, _ = self._close_instances(match)
             true = join(true, objects)[1]
         else:
-            guess, true = join(self.batch.owners, slots)
+            guess, true = self._neighbours(self.truth.boxes[objects], slots, match.iou)
             overlaps = box_iou(self.batch.boxes[guess], self.truth.boxes[objects[true]])
             close = _reaches(overlaps, match)
             guess, true = guess[close], true[close]
@@ -88,6 +88,30 @@ class Matcher:
         found[true] = WRONG_CLASS
         found[true[self.labels[guess] == self.truth.labels[objects[true]]]] = FOUND
         return objects, found
+
+    def _neighbours(
+        self, true_boxes: np.ndarray, slots: np.ndarray, iou: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of a predicted box and one of `true_boxes` whose edges allow that IoU.
+
+        No edge can be further from the true one than the true side times 1 / IoU − 1.
+        """
+        true_edges, edges = true_boxes.T.astype(np.float64, order="C"), self.batch.boxes.T.copy()
+        reach = (true_edges[2:] - true_edges[:2]) * (1.001 / iou - 1)  # With room for rounding.
+        # Complex numbers sort by their real part first: by image, then by left edge.
+        order = np.argsort(keys := self.batch.owners + 1j * edges[0])
+        starts = keys[order].searchsorted(slots + 1j * (true_edges[0] - reach[0]), "left")
+        ends = keys[order].searchsorted(slots + 1j * (true_edges[0] + reach[0]), "right")
+        guess, true = (
+            order[ranges(starts, ends - starts)],
+            np.arange(len(slots)).repeat(ends - starts),
+        )
+        for edge in (1, 3, 2):
+            near = np.abs(edges[edge].take(guess) - true_edges[edge].take(true)) <= reach[
+                edge % 2
+            ].take(true)
+            guess, true = guess[near], true[near]
+        return guess, true
 
     def _links(self, match: Match) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Join the lists with the true relations on image and labels, then compare the boxes."""
