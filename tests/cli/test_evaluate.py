@@ -5,6 +5,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+from PIL import Image
 from tests.metrics.cases import (
     BOX_PROTOCOLS,
     GOLDEN_CASES,
@@ -114,7 +115,7 @@ def test_bad_input_is_named(evaluate, lines, options, message):
         ),
         (B.replace("b.jpg", "c.jpg"), 50, "line 2: 'c.jpg' is not in the ground truth"),
         (
-            B.replace("relations", "relationships"),
+            to_json(TRUTHS[1].select_relations(slice(0))).decode(),
             50,
             "have no predicted relations, such as 'b.jpg'",
         ),
@@ -158,6 +159,17 @@ def test_a_misspelt_zero_shot_list_is_not_silent(evaluate, tmp_path, caplog):
     (tmp_path / "new.json").write_text('[["man", "ride", "horse"], ["man", "Wear", "hat"]]')
     assert evaluate([A], "--zero-shot", "new.json", "--json")["zero_shot_relations"] == 2
     assert "zero-shot list, such as 'Wear'" in caplog.text
+
+
+def test_scene_graph_benchmarks_predictions_are_scored(evaluate, tmp_path):
+    Image.new("RGB", (60, 60)).save("a.jpg")  # That project's boxes are on a copy of 600×600.
+    image = {"bbox": [[0, 0, 100, 100], [200, 0, 300, 100]], "bbox_labels": [1, 2]}
+    image |= {"bbox_scores": [1, 1], "rel_pairs": [[0, 1]], "rel_labels": [1], "rel_scores": [0.5]}
+    info = {"idx_to_files": ["a.jpg"], "ind_to_classes": ["__background__", "man", "horse"]}
+    info["ind_to_predicates"] = ["__background__", "ride"]
+    (tmp_path / "custom_prediction.json").write_text(json.dumps({"0": image}))
+    (tmp_path / "custom_data_info.json").write_text(json.dumps(info))
+    assert evaluate([A], "custom_prediction.json", "--json")["predictions"][1]["R@50"] == 25
 
 
 def test_frames_of_a_video_are_separate_images(evaluate):

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=Path,
         metavar="FILE",
-        help="a JSON Lines file, or two to compare",
+        help="a file of predictions, or two to compare",
     )
     add("--protocol", type=str.lower, choices=PROTOCOLS, default="vg150", help="default: vg150")
     add("--task", type=str.lower, choices=TASKS, default="sgdet", help="default: sgdet")

@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from hier_sgg.annotations import open_dataset
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
-from hier_sgg.structures.jsonl import read_numbered
+from hier_sgg.structures.jsonl import is_jsonl, read_numbered
 
 from .scorer import Scorer
 
@@ -21,7 +22,7 @@ _FRACTION = 2  # A coordinate given as a share of the image may pass 1, but not 
 
 
 def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) -> None:
-    """Stream a JSON Lines file into `scorer`, and log a warning for whatever looks wrong.
+    """Stream a predictions file into `scorer`, and log a warning for whatever looks wrong.
 
     Args:
         inclusive_boxes: the file's x2 and y2 are the last pixels inside a box.
@@ -31,16 +32,20 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
     ambiguous = {name for name, count in Counter(truth.names).items() if count > 1}
     lines: dict[tuple[str, int | None], int] = {}
     objects, in_pixels, scored = 0, False, False
-    for number, graph in read_numbered(path, truth.vocabulary):
+    # Only a `.json` file can be another project's. It is read as a data set is.
+    foreign = Path(path).suffix.lower() == ".json" and not is_jsonl(Path(path))
+    unit = "record" if foreign else "line"
+    graphs = enumerate(open_dataset(path), 1) if foreign else read_numbered(path, truth.vocabulary)
+    for number, graph in graphs:
         name = graph.file_name, graph.frame
         if lines.setdefault(name, number) != number:
             raise InputError(
-                f"{path}, line {number}: the image {_quote(name)} is repeated "
-                f"from line {lines[name]}"
+                f"{path}, {unit} {number}: the image {_quote(name)} is repeated "
+                f"from {unit} {lines[name]}"
             )
         if name in ambiguous:
             raise InputError(
-                f"{path}, line {number}: the ground truth has several images named {_quote(name)}"
+                f"{path}, {unit} {number}: the ground truth has several images named {_quote(name)}"
             )
         if name in index:
             objects += len(graph.labels)
@@ -51,14 +56,12 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             try:
                 scorer.add(index[name], graph)
             except InputError as error:
-                raise InputError(f"{path}, line {number}: {error}") from None
+                raise InputError(f"{path}, {unit} {number}: {error}") from None
 
     if not lines:
         raise InputError(f"{path} is empty")
     if strangers := [name for name in lines if name not in index]:
-        example = (
-            f"{path}, line {lines[strangers[0]]}: {_quote(strangers[0])} is not in the ground truth"
-        )
+        example = f"{path}, {unit} {lines[strangers[0]]}: {_quote(strangers[0])} is not in the ground truth"
         if len(strangers) == len(lines):
             known = f" Its images have names such as {_quote(truth.names[0])}." if index else ""
             raise InputError(f"{example}; none of the file's {len(lines)} images is.{known}")

@@ -53,6 +53,13 @@ class GroundTruth:
         parents, parent_index: as in `Hierarchy`; empty without one.
     """
 
+    labels: np.ndarray
+    subjects: np.ndarray
+    objects: np.ndarray
+    predicates: np.ndarray
+    object_offsets: np.ndarray
+    row_offsets: np.ndarray
+
     def __init__(
         self,
         dataset: Dataset,
