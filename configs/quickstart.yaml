@@ -3,11 +3,13 @@ DATASETS:
   TRAIN: [shapes_train]
   TEST: [shapes_test]
 INPUT:
+  FORMAT: RGB
   MIN_SIZE_TRAIN: [128]
   MIN_SIZE_TEST: 128
 DATALOADER:
   NUM_WORKERS: 0
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   BACKBONE: {NAME: build_timm_backbone}
   TIMM: {NAME: resnet10t, PRETRAINED: false, OUT_INDICES: [2]}
   ANCHOR_GENERATOR:

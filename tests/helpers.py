@@ -6,12 +6,16 @@ from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 
 from hier_sgg.config import load_config, merge_settings
-from hier_sgg.data import Relations
-from hier_sgg.data.splits import set_model_data
+from hier_sgg.data import LabelSpace, Relations
+from hier_sgg.modeling import CLASSIFIER_REGISTRY, FRAMEWORK_REGISTRY, SOURCE_REGISTRY
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 HEAD = "MODEL.ROI_RELATION_HEAD"
-FRAMEWORKS = ["FNet", "ISGG", "MSDN", "GraphRCNN", "Motifs"]
+FRAMEWORKS, SOURCES, CLASSIFIERS = (
+    [name for name, _ in registry]
+    for registry in (FRAMEWORK_REGISTRY, SOURCE_REGISTRY, CLASSIFIER_REGISTRY)
+)
+WITH_REGIONS = [name for name in FRAMEWORKS if FRAMEWORK_REGISTRY.get(name).pools_regions]
 VOCABULARY = Vocabulary(("cat", "mat", "hat"), ("on", "sitting on", "left of", "right of"))
 DATA = {
     "OBJECTS": list(VOCABULARY.objects),
@@ -21,6 +25,7 @@ DATA = {
     "OBJECT_COUNTS": [5, 3, 1],
     "PREDICATE_COUNTS": [16, 4, 1, 0],
 }
+LABELS = LabelSpace.from_settings(DATA | {"SYNONYMS": True})
 NARROW = {
     "MODEL.DEVICE": "cpu",
     "MODEL.PRECISION": "float32",
@@ -38,6 +43,17 @@ NARROW = {
         "MOTIFS": {"FC_DIM": 16, "DIM": 8},
     },
 }
+NEEDS = {
+    "Frequency": {
+        HEAD: {"CUES.FREQUENCY_BIAS": True, "HGFL": False, "CLASSIFIER": "Linear"},
+    },
+    "RCNN": {
+        "MODEL.ROI_HEADS": {"NAME": "StandardROIHeads", "IN_FEATURES": ["stage2"]},
+        "MODEL.ROI_BOX_HEAD": {"NAME": "FastRCNNConvFCHead", "NUM_FC": 1, "FC_DIM": 16},
+        "TEST.DETECTIONS_PER_IMAGE": 10,
+    },
+    "Detr": {"MODEL.BACKBONE.NAME": "build_detr_backbone", f"{HEAD}.IN_FEATURES": ["detr"]},
+}
 BOXES = [[4, 4, 30, 30], [20, 24, 60, 46], [34, 2, 56, 20], [2, 34, 18, 46]]
 
 
@@ -49,8 +65,19 @@ def narrow_config(settings=None, path="quickstart.yaml", **head):
     return cfg
 
 
-def make_model(cfg):
-    set_model_data(cfg, DATA)
+def config_with(framework="FNet", source="RPN", tiny_hub=None, **head):
+    """A narrow config with these stages, and with the settings that they ask for."""
+    cfg = narrow_config({"MODEL.SOURCE": source}, FRAMEWORK=framework, **head)
+    if framework not in WITH_REGIONS:
+        merge_settings(cfg, {HEAD: {"REGION_CONVS": 0, "FUSION": "none"}}, "the test")
+    for stage in framework, source:
+        merge_settings(cfg, NEEDS.get(stage, {}), "the test")
+    merge_settings(cfg, tiny_hub or {}, "the test")
+    return cfg
+
+
+def make_model(cfg, labels=LABELS):
+    labels.write_to(cfg)
     torch.manual_seed(0)
     model = build_model(cfg)
     model.fit_priors([SceneGraph.build(VOCABULARY, "a", BOXES[:2], [0, 1], [(0, 1, 0)])])

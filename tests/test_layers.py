@@ -10,7 +10,8 @@ from tests.conftest import ROOT
 PLUMBING = ["lazy", "errors", "files", "hub"]
 LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "graphs"]
 LIGHT += ["visualization"]
-ORDER = [*LIGHT, "config", "data", "reasoning", "modeling", "evaluation", "checkpoint", "training"]
+ORDER = [*LIGHT, "data", "reasoning", "modeling", "config", "evaluation", "checkpoint"]
+ORDER += ["training", "inference", "cli"]
 ORDER += ["inference", "cli"]
 PACKAGE = ROOT / "projects" / "hier_sgg"
 

@@ -21,5 +21,5 @@ trainer, test_set = Trainer(cfg), cfg.DATASETS.TEST[0]
 trainer.model.fit_priors(train)
 trainer.train()
 loader = build_detection_test_loader(cfg, test_set, mapper=SceneGraphMapper(cfg, False))
-evaluator = SceneGraphEvaluator(test_set, train.vocabulary, task=trainer.model.task)
+evaluator = SceneGraphEvaluator(test_set, trainer.model.labels.vocabulary, task=trainer.model.task)
 print(inference_on_dataset(trainer.model, loader, evaluator))

@@ -1,6 +1,7 @@
 # A narrow F-Net on boxes and classes alone. Give it DATASETS.TRAIN and TEST.
 DATALOADER: {NUM_WORKERS: 0}
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   PRECISION: float32 # At these widths, casting costs what bfloat16 saves.
   BACKBONE: {NAME: build_layout_backbone}
   HIERARCHY: {NUM_GROUPS: 8}

@@ -6,6 +6,7 @@ INPUT:
   MAX_SIZE_TRAIN: 1000
   MAX_SIZE_TEST: 1000
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   BACKBONE: {NAME: build_resnet_fpn_backbone}
   RESNETS: {OUT_FEATURES: [res2, res3, res4, res5]}
   FPN: {IN_FEATURES: [res2, res3, res4, res5]}

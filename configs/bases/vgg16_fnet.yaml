@@ -1,11 +1,13 @@
 # The paper's model: F-Net's end-to-end recipe on VGG-16, with HGFL and HGM. No cues, no flips.
 INPUT:
+  FORMAT: RGB
   MIN_SIZE_TRAIN: [500, 550, 600, 600, 650, 700]
   MIN_SIZE_TEST: 600
   MAX_SIZE_TRAIN: 1000
   MAX_SIZE_TEST: 1000
   RANDOM_FLIP: none
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   BACKBONE: {NAME: build_timm_backbone, FREEZE_AT: 2}
   TIMM: {NAME: vgg16.tv_in1k, OUT_INDICES: [4]}
   ANCHOR_GENERATOR:

@@ -1,12 +1,14 @@
 # A detector and relations from a few hundred photos, on a CPU. Give it DATASETS.TRAIN and TEST.
 # The pretrained networks are frozen, so they run once for each photo and once for its mirror image.
 INPUT:
+  FORMAT: RGB
   MIN_SIZE_TRAIN: [448]
   MIN_SIZE_TEST: 448
   MAX_SIZE_TRAIN: 640
   MAX_SIZE_TEST: 640
 DATALOADER: {NUM_WORKERS: 1}
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   BACKBONE: {NAME: build_detr_backbone}
   DETR:
     ALIASES: # Common names of COCO's classes. Those that your data does not use do nothing.

@@ -1,6 +1,7 @@
 # F-Net with HGFL and HGM for a few hundred photos on a CPU. Give it DATASETS.TRAIN and TEST.
 # The backbone is frozen, so it runs once for each photo and once for its mirror image.
 INPUT:
+  FORMAT: RGB
   MIN_SIZE_TRAIN: [384]
   MIN_SIZE_TEST: 384
   MAX_SIZE_TRAIN: 640
@@ -8,6 +9,7 @@ INPUT:
 DATALOADER:
   NUM_WORKERS: 1
 MODEL:
+  META_ARCHITECTURE: SceneGraphRCNN
   BACKBONE: {NAME: build_timm_backbone, FROZEN: true}
   TIMM: {NAME: resnet18.a1_in1k, OUT_INDICES: [3]}
   HIERARCHY: {NUM_GROUPS: 8}

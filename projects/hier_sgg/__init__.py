@@ -15,8 +15,10 @@ _HOMES = {
     "Trainer": "training",
     "Vocabulary": "structures",
     "add_hier_sgg_config": "config",
-    "configure_from_data": "data",
+    "configure_from_data": "training",
     "load_config": "config",
+    "model_config": "inference",
+    "to_scene_graph": "inference",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_getattr(__name__, _HOMES)

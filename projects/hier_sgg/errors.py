@@ -4,6 +4,7 @@ import difflib
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 INTERRUPTED = 130  # The exit status after Ctrl-C, as shells report it.
 
@@ -38,3 +39,17 @@ def exit_on_bad_input() -> Iterator[None]:
         sys.exit(1)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+def one_of(key: str, value: Any, choices: Sequence[Any]) -> Any:
+    """Return `value`, or refuse it in the name of the setting `key`."""
+    if value not in choices:
+        raise InputError(f"{key} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
+    return value
+
+
+def at_least_one(key: str, value: int) -> int:
+    """Return `value`, or refuse it in the name of the setting `key`."""
+    if value < 1:
+        raise InputError(f"{key} must be 1 or more")
+    return value

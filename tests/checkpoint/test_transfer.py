@@ -2,16 +2,28 @@
 
 import pytest
 import torch
+from detectron2.config import configurable
 from detectron2.modeling import build_model
-from tests.helpers import BOXES, DATA, FRAMEWORKS, make_input, make_model, narrow_config
+from tests.helpers import (
+    BOXES,
+    DATA,
+    FRAMEWORKS,
+    LABELS,
+    NEEDS,
+    config_with,
+    make_input,
+    make_model,
+    narrow_config,
+)
 from torch.testing import assert_close
 
 from hier_sgg import training
 from hier_sgg.checkpoint.model_file import save_model
-from hier_sgg.checkpoint.transfer import carry_over
+from hier_sgg.checkpoint.transfer import carry_over, respelled
 from hier_sgg.checkpoint.weights import Weights
-from hier_sgg.data.splits import set_model_data
+from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError
+from hier_sgg.modeling import FRAMEWORK_REGISTRY, Branch, Framework, ObjectPredictor, Reasoning
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
 
 CLASSES, PREDICATES = [2, 0, 1], [3, 1, 0, 2]  # The old index of each new one.
@@ -31,11 +43,7 @@ OTHER = {
     "OBJECT_COUNTS": [1, 1],
     "PREDICATE_COUNTS": [1, 1, 1],
 }
-DETECTOR = {
-    "MODEL.FROZEN_DETECTOR": True,
-    "MODEL.ROI_HEADS": {"NAME": "StandardROIHeads", "IN_FEATURES": ["stage2"]},
-    "MODEL.ROI_BOX_HEAD": {"NAME": "FastRCNNConvFCHead", "NUM_FC": 1, "FC_DIM": 16},
-}
+DETECTOR = NEEDS["RCNN"] | {"MODEL.FROZEN_DETECTOR": True}
 
 
 def old_and_new(cfg, data, dtype=torch.float32):
@@ -44,11 +52,15 @@ def old_and_new(cfg, data, dtype=torch.float32):
     with torch.no_grad():
         for values in old.relation_head.parameters():
             values += torch.randn_like(values) / 10
-    set_model_data(cfg, data)
-    new = build_model(cfg).eval()
+
+    def build(labels):
+        labels.write_to(cfg)
+        return build_model(cfg).eval()
+
+    new = build(LabelSpace.from_settings(data))
     fresh = {name: x.clone() for name, x in new.state_dict().items()}
     tensors = {k: v.to(dtype) if v.is_floating_point() else v for k, v in old.state_dict().items()}
-    Weights("old", tensors, DATA).for_data(data).load_into(new, complete=False)
+    carry_over(Weights("old", tensors, LABELS), new, build).load_into(new, complete=False)
     return old, new, fresh
 
 
@@ -58,7 +70,9 @@ def old_and_new(cfg, data, dtype=torch.float32):
 )
 def test_the_same_names_in_another_order_predict_the_same(framework, parent_first, settings):
     head = {"CUES": {"FREQUENCY_BIAS": True}, "CONTEXT": {"KIND": "supervised"}}
-    cfg = narrow_config(settings, FRAMEWORK=framework, PARENT_FIRST=parent_first, **head)
+    cfg = config_with(
+        framework, "RCNN" if settings else "RPN", settings, PARENT_FIRST=parent_first, **head
+    )
     old, new, _ = old_and_new(cfg, SHUFFLED)
     (theirs,), (ours,) = old([make_input()]), new([make_input()])
     assert len(theirs["relations"].pairs) > 5
@@ -69,6 +83,7 @@ def test_the_same_names_in_another_order_predict_the_same(framework, parent_firs
 
 
 def test_new_names_start_afresh_and_are_listed(caplog):
+    caplog.set_level("INFO")
     cfg = narrow_config(PARENT_FIRST=True, CUES={"FREQUENCY_BIAS": True})
     old, new, fresh = old_and_new(cfg, OTHER, torch.float16)
     assert (
@@ -93,11 +108,37 @@ def test_new_names_start_afresh_and_are_listed(caplog):
     assert table.count_nonzero() == 2 * 2 * 3  # The rest is as it started.
 
 
-def test_a_table_may_have_no_background_row_and_another_width_is_not_carried():
-    old = torch.arange(6.0).view(3, 2)
-    values, new = carry_over("detector.by_class", old, torch.zeros(2, 2), DATA, OTHER)
-    assert (values.tolist(), new) == ([[0, 0], [0, 1]], [("classes", "yak")])
-    assert carry_over("detector.by_class", old, torch.zeros(2, 5), DATA, OTHER)[0] is None
+class OddBranch(Branch):
+    """Its layers have names of its own, and one has rows in an order that nobody else knows."""
+
+    def __init__(self, outputs):
+        super().__init__()
+        self.things, self.head = ObjectPredictor(8, outputs), torch.nn.Linear(8, outputs.width)
+        self.table = torch.nn.Parameter(torch.randn(5, outputs.width))
+        self.odd = torch.nn.Parameter(torch.randn(3 * outputs.width))
+
+    def forward(self, objects, regions, graph):
+        logits = self.head(objects[graph.pairs[:, 0]]) + self.table[0]
+        return Reasoning(lambda rows: logits[rows], *self.things(objects, objects))
+
+
+class Odd(Framework):
+    @configurable
+    def __init__(self, *, pair_sampler, pooled_size, norm):
+        super().__init__(pair_sampler=pair_sampler, object_dim=8)
+        self.encoder = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(pooled_size, 8))
+
+    def build_branch(self, region_shape, outputs):
+        return OddBranch(outputs)
+
+
+def test_rows_follow_their_names_whatever_a_layer_is_called(monkeypatch, caplog):
+    monkeypatch.setitem(FRAMEWORK_REGISTRY._obj_map, "Odd", Odd)
+    old, new, fresh = old_and_new(narrow_config(FRAMEWORK="Odd"), SHUFFLED)
+    (before,), (after,) = old([make_input()]), new([make_input()])
+    assert_close(after["relations"].values, before["relations"].values[:, PREDICATES])
+    assert new.relation_head.fine.branch.odd.equal(fresh["relation_head.fine.branch.odd"])
+    assert "wholly or partly new: relation_head.fine" in caplog.text
 
 
 def test_a_frozen_detector_cannot_learn_a_new_class():
@@ -131,7 +172,7 @@ def test_a_tuned_detector_and_the_light_framework_carry_over_too(tune, tiny_hub)
     cfg.MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS = 10_000
     old, new, _ = old_and_new(cfg, SHUFFLED)
     features = old.features(make_input())
-    theirs, ours = (x.detector.candidates(features, [(48, 64)])[1] for x in (old, new))
+    theirs, ours = (x.source.detector.candidates(features)[1] for x in (old, new))
     assert_close(ours, theirs[..., CLASSES])
     given = make_input()
     theirs = old.inference(given, "predcls")["relations"]
@@ -141,7 +182,6 @@ def test_a_tuned_detector_and_the_light_framework_carry_over_too(tune, tiny_hub)
 
 
 def test_another_form_of_a_name_keeps_its_row_unless_the_name_itself_is_there():
-    new = DATA | {"OBJECTS": ["Hats", "cat", "cats", "yak"], "PREDICATES": ["sits on", "on"]}
-    data = Weights("w", {}, DATA).for_data(new).data
-    assert data["OBJECTS"] == ["cat", "mat", "Hats"]
-    assert data["PREDICATES"] == ["on", "sits on", "left of", "right of"]
+    labels = respelled(LABELS, ("Hats", "cat", "cats", "yak"), ("sits on", "on"))
+    assert labels.objects == ("cat", "mat", "Hats")
+    assert labels.predicates == ("on", "sits on", "left of", "right of")

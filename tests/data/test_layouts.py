@@ -1,8 +1,8 @@
 import pytest
 from tests.helpers import BOXES, DATA, VOCABULARY, narrow_config
 
-from hier_sgg import InputError
-from hier_sgg.data import build_train_loader, configure_from_data, load_dataset, register_dataset
+from hier_sgg import InputError, configure_from_data
+from hier_sgg.data import build_train_loader, load_dataset, register_dataset
 from hier_sgg.data.layouts import load_layouts
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
 

@@ -7,7 +7,8 @@ from detectron2.structures import BoxMode, Instances
 from PIL import Image
 from tests.helpers import narrow_config
 
-from hier_sgg.data import Relations, SceneGraphMapper, configure_from_data, load_dataset
+from hier_sgg import configure_from_data
+from hier_sgg.data import Relations, SceneGraphMapper, load_dataset
 from hier_sgg.errors import InputError
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl

@@ -52,7 +52,7 @@ def test_the_names_travel_with_the_graph(session, fast_run):
 
 
 def test_no_objects_give_empty_arrays(fast_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("hier_sgg.modeling.detr.detector.LOWEST_SCORE", 2.0)
+    monkeypatch.setattr("hier_sgg.modeling.sources.detr.detector.LOWEST_SCORE", 2.0)
     arrays = exported(fast_run, tmp_path).run(None, {"image": np.zeros((9, 400, 3), np.uint8)})
     assert [x.shape for x in arrays] == [(0, 4), (0,), (0,), (0, 2), (0,), (0,)]
 

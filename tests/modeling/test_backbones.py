@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from hier_sgg.errors import InputError
 from hier_sgg.modeling import TimmBackbone
-from hier_sgg.modeling.feature_cache import FeatureCache
+from hier_sgg.modeling.backbones.feature_cache import FeatureCache
 
 
 @pytest.fixture(autouse=True)

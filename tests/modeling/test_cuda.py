@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from tests.helpers import (
-    FRAMEWORKS,
+    WITH_REGIONS,
     awkward_inputs,
     backward,
     make_input,
@@ -41,18 +41,18 @@ def as_table(output):
 
 
 @pytest.mark.parametrize("task", ["sgdet", "sgcls", "predcls"])
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", WITH_REGIONS)
 def test_predictions_agree(framework, task, both):
     models = both(narrow_config(FRAMEWORK=framework, TASK=task, **EVERYTHING))
     if task == "sgdet":  # An untrained RPN's scores all but tie.
         for model in models:
-            model.proposal_generator.rpn_head.objectness_logits.weight.data *= 1000
+            model.source.proposal_generator.rpn_head.objectness_logits.weight.data *= 1000
     on_cpu, on_gpu = (as_table(model.eval()([make_input()])[0]) for model in models)
     assert on_cpu[0].any()
     assert_close(on_gpu, on_cpu, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("framework", [*FRAMEWORKS, "layout"])
+@pytest.mark.parametrize("framework", [*WITH_REGIONS, "layout"])
 def test_losses_and_gradients_agree(framework, both, monkeypatch):
     monkeypatch.setattr(torch, "randperm", lambda n, device: torch.arange(n, device=device))
     if framework == "layout":
@@ -69,7 +69,7 @@ def test_losses_and_gradients_agree(framework, both, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", WITH_REGIONS)
 def test_awkward_images_under_autocast(framework, dtype):
     context = {"KIND": "kmeans", "CATEGORIES": 3}
     cfg = narrow_config(

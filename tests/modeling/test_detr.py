@@ -9,6 +9,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from tests.helpers import (
+    LABELS,
     awkward_inputs,
     backward,
     make_input,
@@ -24,14 +25,15 @@ from torch.testing import assert_close
 from torchvision.ops import box_convert, generalized_box_iou
 
 from hier_sgg import InputError, SceneGraph, SceneGraphPredictor, load_config
-from hier_sgg.checkpoint.loading import check_model
 from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.modeling import DetrBackbone
-from hier_sgg.modeling.detr import Detector, hub
-from hier_sgg.modeling.detr.classes import detector_classes
-from hier_sgg.modeling.detr.detector import found_in
-from hier_sgg.modeling.detr.grid import pool
-from hier_sgg.modeling.detr.tuned_decoder import set_losses
+from hier_sgg.modeling.backbones import pretrained
+from hier_sgg.modeling.backbones.detr import FAMILIES
+from hier_sgg.modeling.grid import pool
+from hier_sgg.modeling.sources.detr.classes import detector_classes
+from hier_sgg.modeling.sources.detr.detector import Detector, Target, found_in
+from hier_sgg.modeling.sources.detr.tuned_decoder import set_losses
+from hier_sgg.training import Trainer
 
 
 def fast_model(tiny_hub, head=None, **detr):
@@ -39,15 +41,15 @@ def fast_model(tiny_hub, head=None, **detr):
     return make_model(narrow_config(settings, "small/fast.yaml", **(head or {})))
 
 
-@pytest.mark.parametrize("family", ["Detr", "ConditionalDetr", "DeformableDetr", "RTDetr"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_finds_what_transformers_finds_and_takes_new_heads(family, tmp_path, tiny_hub):
     name, image = save_detector(tmp_path, family), torch.rand(1, 3, 96, 96)
-    boxes, scores = found_in(DetrBackbone(name)(image))
-    if family != "RTDetr":
+    _, boxes, scores = DetrBackbone(name).detect(image)
+    if "detr" in family.removeprefix("rt_detr"):
         mean, std = torch.tensor([[0.5, 0.4, 0.3], [0.2, 0.3, 0.25]])[:, :, None, None]
         image = (image - mean) / std
     plain = transformers.AutoModelForObjectDetection.from_pretrained(name)(image)
-    wanted = plain.logits.softmax(2)[..., :-1] if family == "Detr" else plain.logits.sigmoid()
+    wanted = plain.logits.softmax(2)[..., :-1] if family == "detr" else plain.logits.sigmoid()
     assert_close(scores, wanted, atol=1e-4, rtol=0)
     assert_close(boxes, box_convert(plain.pred_boxes, "cxcywh", "xyxy"), atol=1e-4, rtol=0)
     model, batch = fast_model(tiny_hub, NAME=name), [make_input(size=(70, 130))]
@@ -73,8 +75,8 @@ def test_any_framework_takes_the_detectors_objects(tiny_hub):
 def test_an_untuned_decoder_is_the_detector_whatever_its_batch(tiny_hub):
     model = fast_model(tiny_hub, TUNE="decoder").eval()
     inputs = [make_input(size=(64, 130)), make_input(size=(100, 64), seed=1)]
-    features = model._frozen_features(inputs)
-    boxes, scores, _ = model.detector.tuned(features, [(64, 130), (100, 64)], None)
+    features = model.runner.run_frozen(model.backbone, model.source, [], inputs)
+    boxes, scores, _ = model.source.detector.tuned(features, None)
     assert_close(boxes, found_in(features)[0], atol=1e-4, rtol=0)
     # "cat" is the detector's second class, and its odds against background stay.
     theirs = found_in(features)[1]
@@ -95,7 +97,7 @@ def test_the_set_loss_is_that_of_the_cheapest_assignment():
     options = map(list, itertools.permutations(range(4), 2))
     best = min(options, key=lambda q: box_error(q) - logits[0].softmax(1)[q, labels].sum())
     wanted = torch.full((4,), 2).index_put((torch.tensor(best),), labels)
-    losses = set_losses(logits, boxes, [(truth, labels)])
+    losses = set_losses(logits, boxes, [Target(truth, labels)])
     assert_close(losses["loss_detr_box"], box_error(best) / 2)
     assert_close(
         losses["loss_detr_class"], F.cross_entropy(logits[0], wanted, torch.tensor([1, 1, 0.1]))
@@ -127,11 +129,13 @@ def test_selection_is_greedy_nms_within_each_class():
 
 def test_a_class_without_examples_is_found_by_the_detector_alone(tiny_hub):
     model = fast_model(tiny_hub, ALIASES=[["hat", "ball"]]).eval()
-    model.detector.learned[2] = False
-    features = model.features(make_input())
-    features["found"][0, 4 + 3] = 0.99
-    _, scores, _ = model.detector.candidates(features, [(48, 64)])
-    assert_close(scores[0, :12, 2], torch.full((12,), 0.6 * 0.99**16))
+    detector, features = model.source.detector, model.features(make_input())
+    detector.learned[2] = False
+    _, sure = found_in(features)
+    sure[0, :, 3] = torch.linspace(0.9, 1, 12)
+    _, scores, _ = detector.candidates(features)
+    assert (scores[0, :12, 2].diff() > 0).all()  # The surer the detector, the higher,
+    assert (scores[0, :12, 2] < sure[0, :, 3]).all()  # but below its own claim.
     assert scores[0, 12:, :2].all()
     assert not scores[0, 12:, 2].any()
 
@@ -148,15 +152,15 @@ def test_class_names_match_by_form_or_alias(caplog):
 @pytest.mark.parametrize(
     "setting", [{"ALIASES": ["tap", "toilet"]}, {"DROPOUT": 1.5}, {"DETECTIONS": 0}]
 )
-def test_a_wrong_setting_is_named(setting):
+def test_a_wrong_setting_is_named(setting, tiny_hub):
+    LABELS.write_to(cfg := narrow_config(tiny_hub | {"MODEL.DETR": setting}, "small/fast.yaml"))
     with pytest.raises(InputError, match=f"MODEL.DETR.{next(iter(setting))} must be"):
-        check_model(narrow_config({"MODEL.DETR": setting}))
+        Trainer.build_model(cfg)
 
 
 def test_only_the_heads_load_the_vit(tiny_hub):
-    assert set(fast_model(tiny_hub, TUNE="none", VIT="nosuch").features(make_input())) == {
-        "detr",
-        "found",
+    assert set(fast_model(tiny_hub, TUNE="none", VIT="nosuch").features(make_input()).maps) == {
+        "detr"
     }
 
 
@@ -170,7 +174,7 @@ def test_a_model_finds_its_detectors_folder_from_elsewhere_and_beside_it(
     monkeypatch.chdir("run")
     assert SceneGraphPredictor(".").model.backbone.names[0] == str(tmp_path / "mine")
     (tmp_path / "mine").rename(tmp_path / "gone")
-    with pytest.raises(InputError, match=r"no folder .*mine"):
+    with pytest.raises(InputError, match=r"no model folder .*mine"):
         SceneGraphPredictor(".")
     (tmp_path / "gone").rename("mine")
     assert SceneGraphPredictor(".").model.backbone.names[0] == "mine"
@@ -188,9 +192,9 @@ def test_other_pretrained_weights_are_refused(change, tiny_hub, tmp_path):
     state, name = fast_model(tiny_hub).state_dict(), save_detector(tmp_path)
     fast_model(tiny_hub, NAME=name).load_state_dict(state)
     if change == "matrix":
-        tensors = {k: v.clone() for k, v in load_file(tmp_path / hub.WEIGHTS).items()}
+        tensors = {k: v.clone() for k, v in load_file(tmp_path / pretrained.WEIGHTS).items()}
         tensors[min(key for key in tensors if "q_proj.weight" in key)] *= 1.01
-        save_file(tensors, tmp_path / hub.WEIGHTS, {"format": "pt"})
+        save_file(tensors, tmp_path / pretrained.WEIGHTS, {"format": "pt"})
     else:
         (tmp_path / "preprocessor_config.json").write_text('{"do_normalize": false}')
     with pytest.raises(InputError, match="trained on other weights"):
@@ -203,7 +207,7 @@ def test_offline_and_without_a_copy_the_message_says_what_to_do(monkeypatch, tmp
     with pytest.raises(InputError, match=r"facebook/detr-resnet-50 .* If this machine is offline"):
         SceneGraphPredictor()
     with pytest.raises(InputError, match=r"folder .* has no config.json"):
-        hub.load_detector(str(tmp_path))
+        pretrained.load_detector(str(tmp_path))
 
 
 def test_given_boxes_are_pruned_by_their_own_scores(tiny_hub, tmp_path):
@@ -218,8 +222,32 @@ def test_given_boxes_are_pruned_by_their_own_scores(tiny_hub, tmp_path):
         assert sorted(predictor(image, given).pairs.tolist()) == [sure, sure[::-1]]
 
 
-def test_given_boxes_do_without_the_vit(tiny_hub):
-    model = fast_model(tiny_hub)
-    assert set(model.features(make_input())) - set(model.features(make_input(), "predcls")) == {
-        "vit"
-    }
+@pytest.mark.parametrize("read", ["detr", "vit"])
+def test_given_boxes_run_only_the_network_that_the_head_reads(read, tiny_hub):
+    model = fast_model(tiny_hub, {"IN_FEATURES": [read]})
+    check_trains_and_predicts(model, [[make_input(), make_input(0, ())]])
+    assert set(model.features(make_input()).maps) == {"detr", "vit"}
+    assert set(model.features(make_input(), "predcls").maps) == {read}
+
+
+def test_a_vits_map_is_pooled_in_shares_of_the_photo(tiny_hub):
+    model = fast_model(tiny_hub, {"IN_FEATURES": ["vit"], "POOLER_RESOLUTION": 1}).eval()
+    features = model.features(make_input(size=(40, 80)))
+    pooled = model.relation_head.pooler(features, [torch.tensor([[40.0, 0, 80, 10]])])
+    assert_close(pooled[0, 0], features.maps["vit"][0, :, :1, 2:].mean((1, 2)))
+
+
+def test_other_families_and_padding_processors_are_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="is a table-transformer model"):
+        DetrBackbone(save_detector(tmp_path / "table", "table-transformer"))
+    name = save_detector(tmp_path / "padded", "rt_detr")
+    padding = {"size": {"max_height": 96, "max_width": 96}, "pad_size": {"height": 96, "width": 96}}
+    (tmp_path / "padded/preprocessor_config.json").write_text(json.dumps(padding))
+    with pytest.raises(InputError, match="pads photos"):
+        DetrBackbone(name)
+
+
+def test_pascal_vocs_spellings_match():
+    voc = ["aeroplane", "diningtable", "motorbike", "pottedplant", "sofa", "tvmonitor"]
+    ours = ["airplane", "table", "motorcycle", "potted plant", "couch", "tv"]
+    assert detector_classes(ours, voc, {}).tolist() == list(range(6))

@@ -5,8 +5,9 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from hier_sgg.modeling import HierarchyGuidedModule, hgm
-from hier_sgg.modeling.regions import AttentionFusion
+from hier_sgg.modeling import HierarchyGuidedModule
+from hier_sgg.modeling.relation import hgm
+from hier_sgg.modeling.relation.hgfl import AttentionFusion
 
 
 def plain_hgm(module, coarse, fine, counts):

@@ -5,7 +5,7 @@ from detectron2.structures import Boxes, Instances
 from torch.testing import assert_close
 
 from hier_sgg.cli import main
-from hier_sgg.modeling.layout import LayoutBackbone
+from hier_sgg.modeling.backbones.layout import LayoutBackbone
 from hier_sgg.structures import read_jsonl
 
 

@@ -8,10 +8,14 @@ import pytest
 import torch
 from tests.conftest import ROOT
 from tests.helpers import (
+    CLASSIFIERS,
     FRAMEWORKS,
+    SOURCES,
     VOCABULARY,
+    WITH_REGIONS,
     awkward_inputs,
     backward,
+    config_with,
     make_input,
     make_model,
     narrow_config,
@@ -60,7 +64,7 @@ def check_trains_and_predicts(model, batches):
 @pytest.mark.parametrize("task", ["sgdet", "sgcls", "predcls"])
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_awkward_images_alone_and_together(framework, task):
-    model = make_model(narrow_config(FRAMEWORK=framework, TASK=task, **EVERYTHING))
+    model = make_model(config_with(framework, TASK=task, **EVERYTHING))
     awkward = list(awkward_inputs().values())
     check_trains_and_predicts(
         model, [*([x] for x in awkward), [*awkward, make_input(size=(50, 70))]]
@@ -69,13 +73,21 @@ def test_awkward_images_alone_and_together(framework, task):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_bfloat16(framework):
-    cfg = narrow_config({"MODEL.PRECISION": "bfloat16"}, FRAMEWORK=framework, **EVERYTHING)
+    cfg = config_with(framework, **EVERYTHING)
+    cfg.MODEL.PRECISION = "bfloat16"
     check_trains_and_predicts(make_model(cfg), [[make_input(), make_input(0, ())]])
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+@pytest.mark.parametrize("source", SOURCES)
+def test_every_source_goes_with_every_classifier(source, classifier, tiny_hub):
+    model = make_model(config_with("FNet", source, tiny_hub, CLASSIFIER=classifier))
+    check_trains_and_predicts(model, [[make_input(), make_input(0, ())]])
 
 
 @pytest.mark.parametrize("kind", ["rn", "supervised", "kmeans", "soft"])
 @pytest.mark.parametrize(
-    ("framework", "task"), list(zip(FRAMEWORKS, ["sgdet", "sgcls", "predcls"] * 2, strict=False))
+    ("framework", "task"), list(zip(WITH_REGIONS, ["sgdet", "sgcls", "predcls"] * 2, strict=False))
 )
 def test_context_reaches_objects_and_pairs_in_every_framework(kind, framework, task):
     context = {"KIND": kind, "CATEGORIES": 3, "CHANNELS": 16}
@@ -102,7 +114,7 @@ def test_every_shipped_config(path, tiny_hub):
 
 
 @pytest.mark.parametrize("fusion", ["hgm", "none", "concat", "attention"])
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", WITH_REGIONS)
 def test_every_parameter_of_the_fusion_and_the_coarse_branch_learns(framework, fusion):
     model = make_model(narrow_config(FRAMEWORK=framework, FUSION=fusion, CHANNELS=32))
     backward(model, [make_input(), make_input(seed=1)])
@@ -151,7 +163,7 @@ def test_early_stopping_skips_pairs_and_changes_no_list(monkeypatch):
     head.fine.cues.classifier.weight.data *= 300
 
     stopped = to_candidates(model([inputs])[0], VOCABULARY, "a")
-    head.decoder.early_stop = ()
+    model.decoder.early_stop = ()
     whole = to_candidates(model([inputs])[0], VOCABULARY, "a")
     assert len(stopped.pairs) < len(whole.pairs) / 2
     for rules in [{}, {"predicates_per_pair": None}, {"predicates_per_pair": 10, "nms": 0.4}]:

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from torchvision.ops import roi_align
 
 from hier_sgg.modeling.layers import linear
-from hier_sgg.modeling.pooling import SparseROIAlign
+from hier_sgg.modeling.relation.pooling import SparseROIAlign
 
 
 @pytest.mark.parametrize("sampling_ratio", [0, 2])

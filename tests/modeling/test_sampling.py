@@ -6,11 +6,12 @@ from detectron2.structures import Boxes, Instances
 from torch.testing import assert_close
 
 from hier_sgg.data import Relations
+from hier_sgg.modeling.classifiers.parent_first import parent_first
 from hier_sgg.modeling.geometry import NUM_PAIR_FEATURES, pair_features
-from hier_sgg.modeling.level import parent_first
 from hier_sgg.modeling.losses import WeightedCrossEntropy
-from hier_sgg.modeling.objects import Objects, ObjectSampler
+from hier_sgg.modeling.objects import Objects
 from hier_sgg.modeling.pairs import PairSampler
+from hier_sgg.modeling.relation.object_sampler import ObjectSampler
 
 TRUTH = Instances(
     (100, 100),

@@ -17,20 +17,20 @@ NARROW = {
 }
 
 
-def save_detector(folder, family="Detr", seed=0):
+def save_detector(folder, family="detr", seed=0):
     torch.manual_seed(seed)
     resnet = {"embedding_size": 8, "hidden_sizes": [8, 16, 16, 32], "depths": [1] * 4}
     settings = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.25]}
-    if family == "RTDetr":
+    if family.startswith(("rt_detr", "d_fine")):
         backbone = transformers.RTDetrResNetConfig(**resnet, out_indices=[2, 3, 4])
         own = {"encoder_in_channels": [16, 16, 32], "encoder_hidden_dim": 32}
         own["decoder_in_channels"] = [32] * 3
         settings = {"do_normalize": False, "size": {"height": 96, "width": 96}}
     else:
-        stages = [2, 3, 4] if family == "DeformableDetr" else [4]
+        stages = [2, 3, 4] if family == "deformable_detr" else [4]
         backbone, own = transformers.ResNetConfig(**resnet, out_indices=stages), {"init_std": 0.2}
-    config = getattr(transformers, f"{family}Config")(
-        backbone_config=backbone, id2label=dict(enumerate(LABELS)), **NARROW, **own
+    config = transformers.AutoConfig.for_model(
+        family, backbone_config=backbone, id2label=dict(enumerate(LABELS)), **NARROW, **own
     )
     model = transformers.AutoModelForObjectDetection.from_config(config)
     for name, values in model.state_dict().items():  # Norms that do something, as trained ones do.

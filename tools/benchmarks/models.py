@@ -14,7 +14,7 @@ from detectron2.utils.events import EventStorage
 
 from hier_sgg.annotations import read_image
 from hier_sgg.config import load_config
-from hier_sgg.data import SceneGraphMapper, build_train_loader, to_candidates, vocabulary_of
+from hier_sgg.data import LabelSpace, SceneGraphMapper, build_train_loader, to_candidates
 from hier_sgg.metrics import TASKS, rank_triplets
 from hier_sgg.modeling.frameworks import FRAMEWORK_REGISTRY
 from hier_sgg.structures import SceneGraph
@@ -84,7 +84,7 @@ def models(bench: Bench) -> Iterator[Job]:
         trainer = trainer_for(framework, task, objects)
         model, data = trainer.network.eval(), trainer.splits.train
         mapper, photo = SceneGraphMapper(trainer.cfg, False), read_image(data.image_path(0))
-        names = vocabulary_of(trainer.cfg)
+        names = LabelSpace.of(trainer.cfg).vocabulary
 
         def call() -> None:
             (output,) = model([mapper.prepare(photo, data[0])])

@@ -14,7 +14,7 @@ import torch
 from detectron2.structures import Boxes, Instances
 from torchvision.ops import nms
 
-from hier_sgg.data import build_test_loader, load_dataset, to_candidates, vocabulary_of
+from hier_sgg.data import build_test_loader, load_dataset, to_candidates
 from hier_sgg.metrics import rank_triplets
 
 from .inputs import Bench
@@ -23,7 +23,7 @@ from .models import BASE_CONFIG, gpu_memory, start_trainer
 
 STAGES = {
     "backbone": "backbone.forward",
-    "RPN": "proposal_generator.forward",
+    "RPN": "source.proposal_generator.forward",
     "ROIAlign": "relation_head.pooler.forward",
     "object encoder": "relation_head.framework.encoder.forward",
     "pairs and regions": "relation_head.framework.propose",
@@ -31,7 +31,7 @@ STAGES = {
     "coarse stack": "relation_head.regions.coarse.forward",
     "fusion (HGM)": "relation_head.regions.fusion.forward",
     "message passing": "relation_head.fine.branch.forward",
-    "scoring pairs": "relation_head.decoder.forward",
+    "scoring pairs": "decoder.forward",
 }
 
 
@@ -64,7 +64,7 @@ def _time_stages(bench: Bench, config: str, images: int) -> Cost:
     rank = timed("ranking, triplet NMS", rank_triplets)
 
     def infer(inputs: dict[str, Any]) -> None:
-        candidates = to_candidates(model([inputs])[0], vocabulary_of(cfg), "")
+        candidates = to_candidates(model([inputs])[0], model.labels.vocabulary, "")
         rank(candidates, top_k=100, predicates_per_pair=10, nms=0.4)
         totals["regions"] += last["pairs and regions"][0].region_counts[0]
         totals["pairs"] += len(candidates.pairs)

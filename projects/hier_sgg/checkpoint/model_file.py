@@ -20,7 +20,8 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Calibration
 
-FORMAT_VERSION = 1
+# A file of version 1 lacks the newer settings, whose defaults describe it, so it opens as it is.
+FORMAT_VERSION = 2
 FINAL_MODEL = "model_final.safetensors"
 DEFAULT_MODEL = Path(str(resources.files("hier_sgg") / "pretrained" / "default.safetensors"))
 _FOLDER_KEYS = ("NAME", "VIT")  # In MODEL.DETR: a name on the hub, or a folder.
@@ -82,7 +83,7 @@ def read_model_info(path: StrPath) -> ModelInfo:
         raise InputError(f"{path} cannot be read as a .safetensors model: {error}") from None
     if (version := metadata.get("format_version")) is None:
         raise InputError(f"{path} is not a hier_sgg model: it has no format version")
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(f"{path} has format version {version}, which needs a newer hier_sgg")
     cfg = default_config()
     cfg.set_new_allowed(True)  # Another Detectron2, or a framework from outside, has other keys.

@@ -1,108 +1,131 @@
-"""Carrying weights over to another vocabulary: a row goes where its name is."""
+"""Carrying weights over to other names: a row goes where its name is.
 
-import re
+Which axes of which tensors run over names is measured, not declared. The model is built once more
+with a few names added, and an axis that grows by as much as one of its stages' `row_layouts` has
+that layout. So a layer may be called anything, in a stage from anywhere.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from hier_sgg.errors import some_of
-from hier_sgg.words import match_names
+from hier_sgg.data import LabelSpace
+from hier_sgg.errors import InputError, some_of
+from hier_sgg.modeling import SceneGraphRCNN, Stage
+from hier_sgg.modeling.stage import Row
+from hier_sgg.words import Kind, match_names
 
-Data = dict[str, list]  # A MODEL.DATA.
-Label = tuple[str, ...]  # What a row stands for, such as ("classes", "horse").
+from .weights import Weights, frozen_tensors
 
-_BACKGROUND: Label = ("background",)
-# What each leading axis runs over, by the first pattern that is found in a tensor's name.
-_AXES: dict[str, tuple[str | None, ...]] = {
-    r"\.bias\.table": ("classes", "classes", "outputs"),
-    r"\.by_class_and_predicate\.from_others\.": ("classes", "classes"),
-    r"\.by_class_and_predicate\.from_relations\.": ("classes", "outputs"),
-    r"\.by_class_and_predicate\.from_ends\.": ("outputs", "classes"),
-    r"\.(repn|branch)\.by_class\.\d\.(0\.)?weight": (None, "classes"),
-    r"\.repn\.by_class\.": (),
-    r"\.(predictor\.boxes|box_predictor\.bbox_pred)\.": ("deltas",),
-    r"\.(embedding\.|predictor\.classes\.|box_predictor\.cls_score\.|by_class)": ("classes",),
-    r"^relation_head\..*\.classifier\.": ("outputs",),
-}
+logger = logging.getLogger(__name__)
+
+Build = Callable[[LabelSpace], SceneGraphRCNN]
+Layout = tuple[list[Row], list[Row]]  # An axis's rows in the weights, and in the model.
 
 
-def names_in(data: Data) -> dict[str, list[Label]]:
-    kinds = {"classes": "OBJECTS", "predicates": "PREDICATES", "parents": "PARENTS"}
-    return {kind: [(kind, name) for name in data[key]] for kind, key in kinds.items()}
+def carry_over(weights: Weights, model: SceneGraphRCNN, build: Build) -> Weights:
+    """`weights` with their rows where `model` has those names. Its other rows stay as they are.
 
-
-def respelled(old_data: Data, new_data: Data) -> Data:
-    """`old_data` with "Shirts" for its "shirt", if that is the only form that `new_data` has."""
-    data = dict(old_data)
-    for kind in "OBJECTS", "PREDICATES":
-        old, new = old_data[kind], new_data[kind]
-        dropped, added = [x for x in old if x not in new], [x for x in new if x not in old]
-        pairs = zip(
-            added,
-            match_names(
-                added, dropped, "objects" if kind == "OBJECTS" else "predicates", synonyms=False
-            ),
-            strict=True,
-        )
-        renamed = {dropped[index]: name for name, index in pairs if index >= 0}
-        data[kind] = [renamed.get(name, name) for name in old]
-    return data
-
-
-def _labels(axis: str, size: int, data: Data, is_coarse: bool) -> list[Label] | None:
-    """The rows of such an axis. Where it has several layouts, their sizes tell them apart."""
-    classes, predicates, parents = names_in(data).values()
-    if axis == "classes":
-        layouts = [[*classes, _BACKGROUND], classes]
-    elif axis == "deltas":
-        shared: list[Label] = [_BACKGROUND]
-        layouts = [[(*x, side) for x in rows for side in "xywh"] for rows in (classes, shared)]
-    elif is_coarse:
-        layouts = [[*parents, _BACKGROUND]]
-    else:
-        layouts = [[*predicates, _BACKGROUND], [*predicates, *parents, _BACKGROUND]]
-    return next((layout for layout in layouts if len(layout) == size), None)
-
-
-def carry_over(
-    name: str, old: Tensor, fresh: Tensor, old_data: Data, new_data: Data
-) -> tuple[Tensor | None, list[Label]]:
-    """`fresh` with the values of `old` where names match, and the rows that stay fresh.
-
-    A tensor that the vocabulary does not index comes back as it is. None means that the two
-    differ in more than their vocabulary.
+    Args:
+        build: makes the same model for other names.
     """
-    axes = next((axes for pattern, axes in _AXES.items() if re.search(pattern, name)), ())
-    if not axes or old.ndim != fresh.ndim:
-        return old, []
-    is_coarse = name.startswith("relation_head.coarse.")
-    places, unmatched = [], []
-    for dim, axis in enumerate(axes[: old.ndim]):
-        if axis is None:
-            places.append(torch.arange(fresh.shape[dim]))
+    new = model.labels
+    if weights.labels is None or _names(weights.labels) == _names(new):
+        return weights
+    old, larger = respelled(weights.labels, new.objects, new.predicates), _with_more_names(new)
+    stages = [module for module in model.modules() if isinstance(module, Stage)]
+    layouts = {
+        (len(after), len(grown)): (before, after)
+        for stage in stages
+        for before, after, grown in zip(*map(stage.row_layouts, (old, new, larger)), strict=True)
+    }
+    with torch.random.fork_rng(devices=[]):
+        probe = build(larger).state_dict()
+    frozen, tensors = frozen_tensors(model), {}
+    for name, fresh in model.state_dict().items():
+        sizes = zip(fresh.shape, probe[name].shape, strict=True)
+        axes = {dim: layouts.get(size) for dim, size in enumerate(sizes) if size[0] != size[1]}
+        if name not in weights.tensors or None in axes.values():
             continue
-        theirs = _labels(axis, old.shape[dim], old_data, is_coarse)
-        ours = _labels(axis, fresh.shape[dim], new_data, is_coarse)
-        if theirs is None or ours is None:
-            return None, []
-        rows = {label: row for row, label in enumerate(theirs)}
-        found = torch.tensor([rows.get(label, -1) for label in ours])
-        old = old.index_select(dim, found[found >= 0])
-        places.append((found >= 0).nonzero().squeeze(1))
-        unmatched += [label for label in ours if label not in rows]
-    if old.shape != (*map(len, places), *fresh.shape[len(places) :]):
-        return None, []
-    merged = fresh.detach().cpu().clone()
-    merged[torch.meshgrid(*places, indexing="ij")] = old.to(merged.dtype)
-    return merged, unmatched
+        tensors[name], lacking = _by_name(weights.tensors[name], fresh, axes)  # type: ignore[arg-type]
+        if lacking and name in frozen:
+            part = name.split(".")[0]
+            raise InputError(
+                f"{weights.path} has nothing for {lacking[0][1]!r}, and its {part} is frozen"
+            )
+    logger.info(f"{weights.path} has another vocabulary. Keeping the rows of {_kept(old, new)}")
+    return replace(weights, tensors=tensors, labels=new)
 
 
-def describe(old_data: Data, new_data: Data) -> str:
+def respelled(
+    labels: LabelSpace, objects: tuple[str, ...], predicates: tuple[str, ...]
+) -> LabelSpace:
+    """`labels` with "Shirts" for its "shirt", if that is the only form among the given names."""
+
+    def renaming(old: tuple[str, ...], new: tuple[str, ...], kind: Kind) -> dict[str, str]:
+        dropped, added = (
+            sorted(set(old) - set(new), key=old.index),
+            [x for x in new if x not in old],
+        )
+        matches = zip(added, match_names(added, dropped, kind), strict=True)
+        return {dropped[index]: name for name, index in reversed(list(matches)) if index >= 0}
+
+    classes = renaming(labels.objects, objects, "objects")
+    relations = renaming(labels.predicates, predicates, "predicates")
+    return replace(
+        labels,
+        objects=tuple(classes.get(name, name) for name in labels.objects),
+        detected=tuple(classes.get(name, name) for name in labels.detected),
+        predicates=tuple(relations.get(name, name) for name in labels.predicates),
+    )
+
+
+def _names(labels: LabelSpace) -> tuple[tuple[str, ...], ...]:
+    return labels.objects, labels.source_classes, labels.predicates, labels.parents
+
+
+def _with_more_names(labels: LabelSpace) -> LabelSpace:
+    """Each kind of name grows by another power of two, so no two layouts grow alike."""
+    names, parents = tuple(f"\0{number}" for number in range(32)), len(labels.parents)
+    return replace(
+        labels,
+        objects=labels.objects + names[:2],
+        object_counts=(*labels.object_counts, 1, 1),
+        detected=labels.source_classes + names[:1],
+        predicates=labels.predicates + names,
+        predicate_counts=labels.predicate_counts + (1,) * 32,
+        parents=labels.parents + names[:16],
+        parent_index=labels.parent_index + 2 * tuple(range(parents, parents + 16)),
+    )
+
+
+def _by_name(old: Tensor, fresh: Tensor, axes: dict[int, Layout]) -> tuple[Tensor, list[Row]]:
+    """`fresh` with the values of `old` where the names match, and the rows that stay fresh.
+
+    A tensor that differs in more than its names comes back as it is, and so will not fit.
+    """
+    shape = [len(axes[dim][0]) if dim in axes else size for dim, size in enumerate(fresh.shape)]
+    if not axes or list(old.shape) != shape:
+        return old if not axes or old.shape != fresh.shape else old.new_empty(0), []
+    merged, is_known, lacking = old, torch.tensor(True), []
+    for dim, (before, after) in axes.items():
+        places = {row: place for place, row in enumerate(before)}
+        rows = torch.tensor([places.get(row, -1) for row in after])
+        merged = merged.index_select(dim, rows.clamp(min=0))
+        is_known = is_known & (rows >= 0).view(-1, *[1] * (old.ndim - dim - 1))
+        lacking += [row for row in after if row not in places]
+    return merged.to(fresh.dtype).where(is_known, fresh.cpu()), lacking
+
+
+def _kept(old: LabelSpace, new: LabelSpace) -> str:
     """Such as "2 of 3 classes (new: 'yak'), 4 of 4 predicates, 2 of 2 parents"."""
-    known, parts = names_in(old_data), []
-    for kind, labels in names_in(new_data).items():
-        theirs = set(known[kind])
-        new = [repr(label[1]) for label in labels if label not in theirs]
-        note = f" (new: {some_of(new)})" if new else ""
-        parts.append(f"{len(labels) - len(new)} of {len(labels)} {kind}{note}")
+    parts = []
+    for kind, key in ("classes", "objects"), ("predicates", "predicates"), ("parents", "parents"):
+        known, names = set(getattr(old, key)), getattr(new, key)
+        added = [repr(name) for name in names if name not in known]
+        note = f" (new: {some_of(added)})" if added else ""
+        parts.append(f"{len(names) - len(added)} of {len(names)} {kind}{note}")
     return ", ".join(parts)

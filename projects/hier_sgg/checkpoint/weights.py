@@ -2,19 +2,21 @@
 
 import logging
 import pickle
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import safetensors.torch
 import torch
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.utils.file_io import PathManager
-from torch import Tensor, nn
+from torch import Tensor
 
+from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError
+from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.modeling.frameworks.base import FOR_PROPOSALS
 
 from .model_file import locate, read_model_info
-from .transfer import Data, carry_over, describe, names_in, respelled
 
 logger = logging.getLogger(__name__)
 
@@ -42,25 +44,26 @@ class _ArrayUnpickler(pickle.Unpickler):
 class Weights:
     """
     Attributes:
-        data: the MODEL.DATA that they were trained with, if they are ours.
+        labels: the names that they were trained with, if they are ours.
         extras: what else the file holds, such as a checkpoint's trainer state.
-        new_data: the MODEL.DATA of the model that they will load into, if it has other names.
     """
 
     path: str
     tensors: dict[str, Tensor]
-    data: Data | None = None
+    labels: LabelSpace | None = None
     extras: dict[str, Any] = field(default_factory=dict)
-    new_data: Data | None = None
 
     @classmethod
     def read(cls, path: str) -> "Weights":
         """Read `.safetensors`, `.pth` or Detectron2's `.pkl`, from a path or `detectron2://`."""
         path = locate(path)
-        local = PathManager.get_local_path(path)
+        try:
+            local = PathManager.get_local_path(path)
+        except (OSError, AssertionError) as error:
+            raise InputError(f"{path} cannot be downloaded: {error}") from None
         if path.endswith(".safetensors"):
-            data = dict(read_model_info(local).cfg.MODEL.DATA)
-            return cls(path, safetensors.torch.load_file(local), data)
+            labels = LabelSpace.of(read_model_info(local).cfg)
+            return cls(path, safetensors.torch.load_file(local), labels)
         with open(local, "rb") as file:
             try:
                 if path.endswith(".pkl"):
@@ -76,64 +79,51 @@ class Weights:
                     name.removeprefix("module."): torch.as_tensor(values)
                     for name, values in extras.pop("model").items()
                 }
-                trained_on = extras.get("trainer", {}).get("data")
+                data = extras.get("trainer", {}).get("data")
+                trained_on = data and LabelSpace.from_settings(data)
             except Exception as error:  # A damaged pickle can raise anything.
                 reason = str(error).partition("\n")[0]
                 raise InputError(f"{path} is damaged, or is not plain weights: {reason}") from None
         return cls(path, tensors, trained_on, extras)
 
-    def for_data(self, data: Data) -> "Weights":
-        """Weights whose rows for classes, predicates and parents will load by name into `data`."""
-        if self.data is None or names_in(self.data) == names_in(data):
-            return self
-        return replace(self, data=respelled(self.data, data), new_data=data)
+    @property
+    def has_relations(self) -> bool:
+        return any(name.startswith("relation_head.") for name in self.tensors)
 
-    def load_into(self, model: nn.Module, *, complete: bool) -> None:
+    def load_into(self, model: SceneGraphRCNN, *, complete: bool) -> None:
         """
         Args:
             complete: every tensor of the model must be there, in its shape. Otherwise that holds
                 only for its frozen parts, and training starts the rest afresh.
         """
-        wanted, found = model.state_dict(), self.tensors
+        own, stored = model.state_dict(), self.tensors
         if self.extras.get("matching_heuristics"):
             from_caffe2 = self.extras.get("__author__") == "Caffe2"
-            found = align_and_update_state_dicts(wanted, found, c2_conversion=from_caffe2)
-        if self.new_data is not None:
-            found = self._by_name(wanted, model.frozen)  # type: ignore[arg-type]
-        fitting = {k: v for k, v in found.items() if k in wanted and v.shape == wanted[k].shape}
-        missing = model.load_state_dict(fitting, strict=False).missing_keys
+            stored = align_and_update_state_dicts(own, stored, c2_conversion=from_caffe2)
+        fitting = {k: v for k, v in stored.items() if k in own and v.shape == own[k].shape}
+        model.load_state_dict(fitting, strict=False)
 
-        # Given MODEL.WEIGHTS, a pretrained backbone is not downloaded, so it has to be in them.
-        needed = {*model.frozen, *["backbone"] * getattr(model.backbone, "pretrained", False)}  # type: ignore[misc]
-        for name in missing:
-            if complete or name.split(".")[0] in needed or not fitting:
-                problem = f"has no {name}"
-                if name in found:
-                    shapes = tuple(found[name].shape), tuple(wanted[name].shape)
-                    problem = f"has {name} in shape {shapes[0]}, and the model needs {shapes[1]}"
-                raise InputError(f"{self.path} does not fit the config: it {problem}")
-        unused = [name for name in found if name not in wanted and name.startswith("relation_head")]
-        for_proposals = (".predictor.boxes.", ".duplicates.")  # Not needed with given boxes.
-        if complete and (unused := [x for x in unused if not any(y in x for y in for_proposals)]):
+        needed = set(own) if complete or not fitting else frozen_tensors(model)
+        if model.runner.traits.is_pretrained:  # Given MODEL.WEIGHTS, it was not downloaded.
+            needed |= set(model.backbone.state_dict(prefix="backbone."))
+        missing = [name for name in own if name not in fitting]
+        for name in filter(needed.__contains__, missing):
+            problem = f"has no {name}"
+            if name in stored:
+                shapes = tuple(stored[name].shape), tuple(own[name].shape)
+                problem = f"has {name} in shape {shapes[0]}, and the model needs {shapes[1]}"
+            raise InputError(f"{self.path} does not fit the config: it {problem}")
+        unused = [name for name in stored if name not in own and name.startswith("relation_head")]
+        if model.source.needs_boxes:  # It has no use for the layers that refine proposals.
+            unused = [name for name in unused if not any(part in name for part in FOR_PROPOSALS)]
+        if complete and unused:
             raise InputError(f"{self.path} does not fit the config, which has no {unused[0]}")
         if missing:
             parts = dict.fromkeys(".".join(name.split(".")[:2]) for name in missing)
             logger.warning(f"Not in {self.path}, so wholly or partly new: {', '.join(parts)}")
 
-    def _by_name(self, wanted: dict[str, Tensor], frozen: list[str]) -> dict[str, Tensor]:
-        assert self.data is not None
-        assert self.new_data is not None
-        tensors = {}
-        for name, old in self.tensors.items():
-            if name not in wanted:
-                continue
-            values, new = carry_over(name, old, wanted[name], self.data, self.new_data)
-            if new and (part := name.split(".")[0]) in frozen:
-                raise InputError(
-                    f"{self.path} has nothing for {new[0][1]!r}, and its {part} is frozen"
-                )
-            if values is not None:
-                tensors[name] = values
-        kept = describe(self.data, self.new_data)
-        logger.warning(f"{self.path} has another vocabulary. Keeping the rows of {kept}")
-        return tensors
+
+def frozen_tensors(model: SceneGraphRCNN) -> set[str]:
+    """Their names in the model's `state_dict`."""
+    parts = (model.get_submodule(part).state_dict(prefix=f"{part}.") for part in model.frozen)
+    return {name.removeprefix("source.") for part in parts for name in part}

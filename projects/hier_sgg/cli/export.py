@@ -5,12 +5,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hier_sgg.errors import InputError
+from hier_sgg.files import add_force_option, writing_as
+
+from .model_options import add_model_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--output", type=Path, required=True, metavar="FILE.onnx", help="the file to write")
-    add("--weights", metavar="W", help="a .safetensors model or its run (default: the bundled one)")
+    add_model_options(parser)
+    add_force_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -22,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
     from hier_sgg.inference.export import export_onnx
 
-    export_onnx(args.output, args.weights)
+    with writing_as("export", args.output, force=args.force):
+        export_onnx(args.output, args.weights, args.objects, args.predicates)
     print(f"Model: {args.output}")
     return 0

@@ -24,6 +24,7 @@ from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import find_fault
 from hier_sgg.visualization.picture import PICTURES
 
+from .model_options import add_model_options
 from .predict_files import find_files
 from .predict_inputs import Job, read_files, read_given
 from .predict_outputs import FEATURES, Outputs
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     inputs = "images, videos, or folders of them (default: an example photo)"
     add("inputs", nargs="*", type=Path, metavar="INPUT", help=inputs)
-    add("--weights", metavar="W", help="a .safetensors model or its run (default: the bundled one)")
+    add_model_options(parser)
     output = "the folder for the results (default: %(default)s)"
     add("--output", type=Path, default=Path("output/predict"), metavar="DIR", help=output)
     add(
@@ -99,7 +100,7 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
         import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
         from hier_sgg.inference import SceneGraphPredictor
 
-        names = "top_k", "min_score", "confidence", "device", "features"
+        names = "objects", "predicates", "top_k", "min_score", "confidence", "device", "features"
         options = {name: value for name in names if (value := getattr(args, name)) is not None}
         return SceneGraphPredictor(args.weights, **options)
     finally:

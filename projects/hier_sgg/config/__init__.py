@@ -1,25 +1,15 @@
 """The project's config keys, and reading a config."""
 
-from .defaults import (
-    LAYOUT_STRIDE,
-    add_hier_sgg_config,
-    default_config,
-    has_detector,
-    one_of,
-    reads_pixels,
-    uses_detr,
-)
+from .defaults import add_hier_sgg_config, default_config
+from .model_checks import check_model, check_same_model
 from .reading import flatten, load_config, merge_settings
 
 __all__ = [
-    "LAYOUT_STRIDE",
     "add_hier_sgg_config",
+    "check_model",
+    "check_same_model",
     "default_config",
     "flatten",
-    "has_detector",
     "load_config",
     "merge_settings",
-    "one_of",
-    "reads_pixels",
-    "uses_detr",
 ]

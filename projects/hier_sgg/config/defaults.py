@@ -1,9 +1,6 @@
-"""The project's config keys, and reading a config safely."""
+"""The settings that all models share. Each backbone and stage adds its own, in its own file."""
 
 import warnings
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Any
 
 from hier_sgg.errors import InputError
 
@@ -17,20 +14,43 @@ except ModuleNotFoundError as error:
         "checkout, or install Detectron2 first: conda install -c conda-forge detectron2"
     ) from error
 
-LAYOUT_STRIDE = 16  # Canvas pixels to a cell of the layout backbone's map.
+from hier_sgg.data import LabelSpace, register_standard_datasets
+from hier_sgg.modeling import STAGE_REGISTRIES
+from hier_sgg.modeling.backbones import CONFIG_SECTIONS
+
+from .safetensors_support import let_detectron2_read_safetensors
 
 PathManager.set_logging(False)  # Its telemetry prints a traceback on the first file access.
 warnings.filterwarnings("ignore", "torch.meshgrid")  # From Detectron2's anchors, on every run.
 
 
 def add_hier_sgg_config(cfg: CfgNode) -> None:
-    """Add the project's keys to a Detectron2 config, and register its models and data sets."""
-    import_module("hier_sgg.modeling")
-    import_module("hier_sgg.data").register_standard_datasets()
+    """Add the project's keys to a Detectron2 config, and register its models and data sets.
 
-    cfg.SEED = 0
-    cfg.INPUT.FORMAT = "RGB"
+    Of Detectron2's own settings only MODEL.DEVICE changes: to the CPU, where there is no GPU.
+    """
+    register_standard_datasets()
+    let_detectron2_read_safetensors()
+    if not torch.cuda.is_available():
+        cfg.MODEL.DEVICE = "cpu"
+    _add_run_config(cfg)
+    _add_model_config(cfg.MODEL)
+    for add_section in CONFIG_SECTIONS:
+        add_section(cfg)
+    for registry in STAGE_REGISTRIES:
+        for _, stage in registry:
+            stage.add_config(cfg)
 
+
+def default_config() -> CfgNode:
+    """What `load_config` starts from."""
+    cfg = get_cfg()
+    add_hier_sgg_config(cfg)
+    cfg.SEED, cfg.MODEL.META_ARCHITECTURE = 0, "SceneGraphRCNN"
+    return cfg
+
+
+def _add_run_config(cfg: CfgNode) -> None:
     # Like TRAIN and TEST: registered names, or paths to annotation files or folders.
     cfg.DATASETS.VAL = ()
     # Without VAL, this share of TRAIN (at most 1,000 images) is held out in its place.
@@ -43,7 +63,6 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
     cfg.SOLVER.OPTIMIZER = "SGD"  # or "AdamW"
     cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
-    cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For MODEL.DETR.TUNE's heads; its decoder gets a tenth.
     cfg.SOLVER.BACKBONE_START_ITER = 0  # The backbone's rate is 0 before this iteration.
     cfg.SOLVER.MAX_GRAD_NORM = 10.0  # Over all parameters together; 0 turns clipping off.
 
@@ -56,46 +75,27 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     cfg.TEST.GIVEN_RELATED = False
     # For `predict`'s short graph: below which scores an object, and a triplet, is a guess.
     cfg.TEST.SURE_SCORES = (0.0, 0.0)
+    # The words to answer in, or [vrd], [vg150] or [psg]. Empty, they are all the model's own.
+    cfg.TEST.OBJECTS = []
+    cfg.TEST.PREDICATES = []
 
-    model = cfg.MODEL
-    model.META_ARCHITECTURE = "SceneGraphRCNN"
-    model.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+def _add_model_config(model: CfgNode) -> None:
     # "float32", "bfloat16", or "auto": bfloat16 where the hardware computes in it natively.
     model.PRECISION = "auto"
-    # Off, the model is a plain Faster R-CNN, to be loaded later with FROZEN_DETECTOR.
-    model.RELATION_ON = True
-    # On, SGDet takes its objects from the Faster R-CNN (MODEL.ROI_HEADS) in MODEL.WEIGHTS.
-    # Off, the relation head classifies and refines the RPN's proposals itself.
+    # Where SGDet's objects come from: RPN, RCNN, Detr or another name in SOURCE_REGISTRY.
+    # Empty, it is the detector that the rest of the config describes.
+    model.SOURCE = ""
+    # On, the backbone and the source stay as they are in MODEL.WEIGHTS.
     model.FROZEN_DETECTOR = False
-
-    model.RPN.NMS_THRESH_TEST = 0.0  # At inference; 0 keeps NMS_THRESH.
+    # Off, the model only detects, to be loaded later with FROZEN_DETECTOR.
+    model.RELATION_ON = True
+    # On, a model that starts from MODEL.WEIGHTS keeps their words beside those of the data.
+    model.KEEP_WORDS = True
 
     model.BACKBONE.FROZEN = False
     # Disk space for a frozen backbone's output on training images; 0 turns the cache off.
     model.BACKBONE.CACHE_GIB = 8.0
-
-    model.TIMM = CfgNode()  # For MODEL.BACKBONE.NAME "build_timm_backbone".
-    model.TIMM.NAME = "vgg16.tv_in1k"
-    model.TIMM.PRETRAINED = True
-    model.TIMM.OUT_INDICES = (4,)  # timm's feature indices; index i is the feature "stage{i}".
-    model.TIMM.IMAGE_SIZE = 0  # For models of one input size, such as ViT; 0 keeps their own.
-
-    # For "build_detr_backbone": objects from a pretrained detector of the DETR family.
-    model.DETR = CfgNode()
-    model.DETR.NAME = "facebook/detr-resnet-50"  # On the Hugging Face hub, or a folder.
-    # What learns the data's classes: "none", the detector's own "decoder", or new "heads".
-    model.DETR.TUNE = "heads"
-    model.DETR.VIT = "vit_small_patch14_dinov2.lvd142m"  # More features for the heads, or "".
-    model.DETR.VIT_SIZE = 336
-    model.DETR.DROPOUT = 0.1
-    model.DETR.ALIASES = []  # [our class, the detector's] where the two have other names.
-    model.DETR.EXTRA_CLASSES = []  # The detector's classes to keep though the data lacks them.
-    model.DETR.DETECTIONS = 48  # The most objects in an image.
-    model.DETR.NMS_THRESH = 0.4  # Within a class.
-
-    model.LAYOUT = CfgNode()  # For "build_layout_backbone", which reads boxes instead of pixels.
-    model.LAYOUT.CHANNELS = 32
-    model.LAYOUT.GRID = 24  # Cells along the longer side. Its feature is "layout".
 
     model.HIERARCHY = CfgNode()
     model.HIERARCHY.FILE = ""  # A hierarchy file or a shipped name; else it is built from TRAIN.
@@ -104,13 +104,7 @@ def add_hier_sgg_config(cfg: CfgNode) -> None:
     model.HIERARCHY.VECTORS = ""  # A word2vec or GloVe file, for METHOD "word2vec".
 
     # Never set by hand: `configure_from_data` fills this in, and a model file carries it.
-    model.DATA = CfgNode()
-    model.DATA.OBJECTS = []
-    model.DATA.PREDICATES = []
-    model.DATA.PARENTS = []
-    model.DATA.PARENT_INDEX = []
-    model.DATA.OBJECT_COUNTS = []
-    model.DATA.PREDICATE_COUNTS = []
+    model.DATA = CfgNode(LabelSpace((), (), (), (), (), ()).settings())
 
     model.ROI_RELATION_HEAD = _relation_head_config()
 
@@ -120,7 +114,9 @@ def _relation_head_config() -> CfgNode:
     head.NAME = "RelationHead"  # In ROI_HEADS_REGISTRY.
     head.TASK = "sgdet"
     head.FRAMEWORK = "FNet"  # Or ISGG, MSDN, GraphRCNN, Motifs, Light, Frequency.
-    head.IN_FEATURES = ["stage4"]
+    # Linear, ParentFirst or Text. Empty, it is one of the first two, by PARENT_FIRST.
+    head.CLASSIFIER = ""
+    head.IN_FEATURES = []  # Empty, those of MODEL.ROI_HEADS, or else the backbone's last.
     head.POOLER_RESOLUTION = 7
     head.POOLER_SAMPLING_RATIO = 0
     head.CHANNELS = 512  # Of the region maps, and of F-Net's object vectors.
@@ -175,70 +171,4 @@ def _relation_head_config() -> CfgNode:
     # For the objects that the head itself detects; 1 turns suppression off.
     head.OBJECT_NMS_THRESH = 0.5
     head.OBJECT_NMS_PER_CLASS = True
-
-    head.FNET = CfgNode()
-    head.FNET.BLOCKS = 1  # Of spatial-weighted message passing.
-    head.FNET.SUBGRAPH_IOU = 0.5
-    head.FNET.BOTTLENECK = True
-    head.FNET.OBJECT_ATTENTION = False
-    head.FNET.GEOMETRY = "sinusoid"  # How attention weighs geometry: sinusoid or mlp.
-    head.FNET.DUPLICATE_REMOVAL = False
-
-    head.ISGG = CfgNode()
-    head.ISGG.FC_DIM = 4096
-    head.ISGG.DIM = 512
-    head.ISGG.DROPOUT = 0.5
-    head.ISGG.STEPS = 2
-
-    head.MSDN = CfgNode()
-    head.MSDN.DIM = 1024
-    head.MSDN.GATES = 128
-    head.MSDN.STEPS = 1
-
-    head.GRAPH_RCNN = CfgNode()
-    head.GRAPH_RCNN.DIM = 1024
-    head.GRAPH_RCNN.STEPS = 2
-    head.GRAPH_RCNN.PAIRS = 256  # Kept by RePN, in training and at inference.
-    head.GRAPH_RCNN.PAIR_NMS_THRESH = 0.7  # 1 turns it off.
-    head.GRAPH_RCNN.ATTENTION = True
-
-    head.MOTIFS = CfgNode()
-    head.MOTIFS.FC_DIM = 4096
-    head.MOTIFS.DIM = 512
-    head.MOTIFS.OBJECT_LAYERS = 1
-    head.MOTIFS.EDGE_LAYERS = 1
-
-    head.LIGHT = CfgNode()
-    head.LIGHT.DIM = 64
-    head.LIGHT.PAIRS = 512  # Scored at inference, out of an image's N × (N - 1).
-
-    head.FREQUENCY = CfgNode()
-    head.FREQUENCY.OVERLAPPING_ONLY = True
     return head
-
-
-def reads_pixels(cfg: CfgNode) -> bool:
-    return cfg.MODEL.BACKBONE.NAME != "build_layout_backbone"
-
-
-def uses_detr(cfg: CfgNode) -> bool:
-    return cfg.MODEL.BACKBONE.NAME == "build_detr_backbone"
-
-
-def has_detector(cfg: CfgNode) -> bool:
-    """Whether objects reach the relation head with final boxes and classes, not as proposals."""
-    is_sgdet = cfg.MODEL.ROI_RELATION_HEAD.TASK == "sgdet"
-    return is_sgdet and (cfg.MODEL.FROZEN_DETECTOR or uses_detr(cfg))
-
-
-def one_of(key: str, value: Any, choices: Sequence[Any]) -> Any:
-    """Return `value`, or refuse it in the name of the setting `key`."""
-    if value not in choices:
-        raise InputError(f"{key} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
-    return value
-
-
-def default_config() -> CfgNode:
-    cfg = get_cfg()
-    add_hier_sgg_config(cfg)
-    return cfg

@@ -1,24 +1,28 @@
 """Data sets in Detectron2's catalogs, and their way into a model."""
 
 from .catalog import load_dataset, register_dataset, register_standard_datasets
+from .class_matcher import ClassMatcher
+from .label_space import LabelSpace, OutputWords
 from .loaders import build_test_loader, build_train_loader
-from .mapper import SceneGraphMapper
+from .mapper import LAYOUT_STRIDE, SceneGraphMapper, reads_pixels
 from .relations import Relations, to_candidates
-from .splits import Splits, configure_from_data, hierarchy_of, hold_out, load_splits, vocabulary_of
+from .splits import Splits, hold_out, load_splits
 
 __all__ = [
+    "LAYOUT_STRIDE",
+    "ClassMatcher",
+    "LabelSpace",
+    "OutputWords",
     "Relations",
     "SceneGraphMapper",
     "Splits",
     "build_test_loader",
     "build_train_loader",
-    "configure_from_data",
-    "hierarchy_of",
     "hold_out",
     "load_dataset",
     "load_splits",
+    "reads_pixels",
     "register_dataset",
     "register_standard_datasets",
     "to_candidates",
-    "vocabulary_of",
 ]

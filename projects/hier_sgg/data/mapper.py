@@ -16,16 +16,23 @@ from detectron2.structures import Boxes, Instances
 from hier_sgg.annotations import UnreadableImage
 from hier_sgg.annotations.images import read_photo
 from hier_sgg.annotations.video import is_video
-from hier_sgg.config import LAYOUT_STRIDE, one_of, reads_pixels
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, one_of
 from hier_sgg.hierarchy import mirrored_predicates
 from hier_sgg.structures import SceneGraph, Vocabulary
+from hier_sgg.words import Aliases
 
 from .catalog import record_to_graph
+from .class_matcher import ClassMatcher
+from .label_space import LabelSpace
 from .relations import Relations
-from .splits import vocabulary_of
 
 logger = logging.getLogger(__name__)
+
+LAYOUT_STRIDE = 16  # Canvas pixels to a cell of the layout backbone's map.
+
+
+def reads_pixels(cfg: CfgNode) -> bool:
+    return cfg.MODEL.BACKBONE.NAME != "build_layout_backbone"
 
 
 class _Resize(T.ResizeShortestEdge):
@@ -46,12 +53,16 @@ class SceneGraphMapper:
         "instances": gt_boxes in the pixels of "image", and gt_classes. Outside training every
             box stays, in order, and a class that the model does not know is C.
         "relations": `Relations` between those instances, in training.
+        "known_classes", "known_predicates": in training, (C,) and (K,) bool, the names that the
+            image's data set has, if it lacks some of the model's.
+        "names": outside training, each box's own name, or "".
 
     An unreadable image gives None in training, on which Detectron2 draws another, and else a
     result with "unreadable" set, which is scored as missed.
 
     Args:
         vocabulary: the model's.
+        aliases: other names of its classes, for given boxes.
         augmentations: geometric ones move the boxes too. A horizontal flip swaps left and right
             predicates, and is not applied to an image with one that has no counterpart.
         canvas: where no pixels are read, the longer side of the blank image that stands
@@ -67,10 +78,13 @@ class SceneGraphMapper:
         augmentations: Sequence[T.Augmentation | T.Transform] = (),
         image_format: str = "RGB",
         canvas: int | None = None,
+        aliases: Aliases = (),
     ) -> None:
         self.is_train, self.vocabulary, self.canvas = is_train, vocabulary, canvas
         self.augmentations = T.AugmentationList(list(augmentations))
         self.image_format = one_of("INPUT.FORMAT", image_format, ("RGB", "BGR"))
+        self.class_matcher = ClassMatcher(vocabulary.objects, aliases)
+        self._masks: dict[Vocabulary, dict[str, torch.Tensor]] = {}
         self.mirrored = mirrored_predicates(vocabulary.predicates)
 
     @classmethod
@@ -88,7 +102,8 @@ class SceneGraphMapper:
             augmentations.insert(0, T.RandomCrop(cfg.INPUT.CROP.TYPE, cfg.INPUT.CROP.SIZE))
         return {
             "is_train": is_train,
-            "vocabulary": vocabulary_of(cfg),
+            "vocabulary": LabelSpace.of(cfg).vocabulary,
+            "aliases": cfg.MODEL.DETR.ALIASES,
             "augmentations": augmentations,
             "image_format": cfg.INPUT.FORMAT,
             "canvas": None if pixels else LAYOUT_STRIDE * cfg.MODEL.LAYOUT.GRID,
@@ -97,6 +112,8 @@ class SceneGraphMapper:
     def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
         graph = record_to_graph(record, self.vocabulary)
         kept = {key: record[key] for key in ("file_name", "image_id", "index") if key in record}
+        if self.is_train and "vocabulary" in record:
+            kept |= self._known_names(record["vocabulary"])
         try:
             if is_video(path := Path(record["file_name"])) and not self.canvas:
                 raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
@@ -113,7 +130,7 @@ class SceneGraphMapper:
 
     def prepare(self, image: np.ndarray | None, graph: SceneGraph) -> dict[str, Any]:
         """The model's input for an (H, W, 3) RGB image and a graph in its pixels."""
-        graph = self._in_our_vocabulary(graph)
+        names, graph = graph.label_names, self._in_our_vocabulary(graph)
         if image is not None:
             height, width = image.shape[:2]
         else:
@@ -144,20 +161,30 @@ class SceneGraphMapper:
         result = {"height": height, "width": width, "instances": instances}
         if not self.canvas:
             result["image"] = torch.from_numpy(pixels.transpose(2, 0, 1).copy())
-        if self.is_train:
+        if not self.is_train:
+            result["names"] = names
+        else:
             keep = instances.gt_boxes.nonempty(threshold=1e-5)
             relations = Relations(torch.tensor(graph.pairs), torch.tensor(graph.predicates))
             result |= {"instances": instances[keep], "relations": relations.select_objects(keep)}
         return result
 
     def _in_our_vocabulary(self, graph: SceneGraph) -> SceneGraph:
-        to_class, to_predicate = graph.vocabulary.indices_in(self.vocabulary)
         if not self.is_train:
-            graph = graph.select_relations(slice(0))
-        labels, predicates = to_class[graph.labels], to_predicate[graph.predicates]
-        if self.is_train and min([*labels, *predicates, 0]) < 0:
-            names = graph.label_names + graph.predicate_names
-            unknown = names[np.concatenate([labels, predicates]).argmin()]
-            raise InputError(f"{graph.file_name}: the model's vocabulary lacks {unknown!r}")
-        labels[labels < 0] = len(self.vocabulary.objects)
+            labels = np.array(self.class_matcher.rows(graph.label_names), np.int64)
+            return replace(graph.select_relations(slice(0)), labels=labels)
+        classes, relations = self.vocabulary.object_index, self.vocabulary.predicate_index
+        try:
+            labels = np.array([classes[name] for name in graph.label_names], np.int64)
+            predicates = np.array([relations[name] for name in graph.predicate_names], np.int64)
+        except KeyError as error:
+            raise InputError(f"{graph.file_name}: the model's vocabulary lacks {error}") from None
         return replace(graph, vocabulary=self.vocabulary, labels=labels, predicates=predicates)
+
+    def _known_names(self, own: Vocabulary) -> dict[str, torch.Tensor]:
+        """Which of the model's names a data set has. Of the rest, its annotations say nothing."""
+        if own not in self._masks:
+            masks = (torch.from_numpy(rows >= 0) for rows in self.vocabulary.indices_in(own))
+            by_key = zip(("known_classes", "known_predicates"), masks, strict=True)
+            self._masks[own] = {key: mask for key, mask in by_key if not mask.all()}
+        return self._masks[own]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, renumber_pairs
+from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, encode_mask, renumber_pairs
 
 
 @dataclass(frozen=True)
@@ -48,25 +48,34 @@ def to_candidates(
 
     Args:
         output: {"instances": Instances, "relations": Relations}, in original pixels.
-        vocabulary: the model's.
-        given: in PredCls, the graph whose objects the model was given. They are passed through,
-            so that a class which the model does not know keeps its name.
+        vocabulary: that of the model's output.
+        given: in PredCls, the graph whose objects the model was given. They are passed through
+            with their own names and columns. Only one without a name takes the model's.
     """
     instances, relations = output["instances"].to("cpu"), output["relations"].to("cpu")
-    height, width = instances.image_size
-    objects = SceneGraph.build(
-        vocabulary,
-        file_name,
-        instances.pred_boxes.tensor.numpy(),
-        instances.pred_classes.numpy() if given is None else None,
-        scores=instances.scores.numpy(),
-        width=width,
-        height=height,
-    )
-    if given is not None:
-        wider = vocabulary.union(Vocabulary(given.vocabulary.objects, ()))
-        labels = np.array([wider.object_index[name] for name in given.label_names], np.int64)
-        objects = replace(
-            objects, vocabulary=wider, boxes=given.boxes, labels=labels, scores=given.scores
+    labels, (height, width) = instances.pred_classes.numpy(), instances.image_size
+    labels = np.where(labels < len(vocabulary.objects), labels, -1)
+    if given is None:
+        masks = (
+            {"mask": list(map(encode_mask, instances.pred_masks.numpy()))}
+            if instances.has("pred_masks")
+            else {}
         )
+        boxes, scores = instances.pred_boxes.tensor.numpy(), instances.scores.numpy()
+        objects = SceneGraph.build(
+            vocabulary, "", boxes, labels, scores=scores, object_columns=masks
+        )
+    else:
+        wider = vocabulary.union(Vocabulary(given.vocabulary.objects, ()))
+        own = np.array([wider.object_index.get(name, -1) for name in given.label_names], np.int64)
+        objects = replace(
+            given.select_relations(slice(0)),
+            vocabulary=wider,
+            labels=np.where(own >= 0, own, labels),
+            parents=None,
+            parent_scores=None,
+            relation_columns={},
+            trimmed=False,
+        )
+    objects = replace(objects, file_name=file_name, width=width, height=height)
     return Candidates(objects, relations.pairs.numpy(), relations.values.numpy())

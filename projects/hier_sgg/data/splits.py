@@ -18,7 +18,6 @@ from detectron2.config import CfgNode
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.overlap import shared_images
 from hier_sgg.errors import InputError
-from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.structures import Vocabulary
 
 from .catalog import Selection, load_dataset, load_records, register_selection
@@ -176,64 +175,3 @@ class _Joined:
                 f"{shared.sum():,} validation images are in {names}, and are left out of it"
             )
         return ~(shared | in_slice)
-
-
-def configure_from_data(cfg: CfgNode) -> Splits:
-    """Write the training data's names, counts and hierarchy into `cfg.MODEL.DATA`.
-
-    Paths in DATASETS become registered names, which Detectron2's own loaders can then open.
-    """
-    splits = hold_out(cfg)
-    train, settings = splits.train, cfg.MODEL.HIERARCHY
-    objects, predicates = train.vocabulary.objects, train.vocabulary.predicates
-    objects = tuple(dict.fromkeys([*objects, *cfg.MODEL.DETR.EXTRA_CLASSES]))
-    annotated = train.triplets()[:, 2]
-    if not len(annotated):
-        raise InputError(f"DATASETS.TRAIN ({', '.join(cfg.DATASETS.TRAIN)}) has no relations")
-    if annotated.min() < 0:
-        raise InputError(
-            'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'
-        )
-    if settings.FILE:
-        hierarchy = Hierarchy.load(settings.FILE, predicates)
-    else:
-        hierarchy = build_hierarchy(
-            predicates,
-            min(settings.NUM_GROUPS, len(predicates)) or None,
-            settings.METHOD,
-            dataset=train,
-            vectors=settings.VECTORS or None,
-            seed=max(cfg.SEED, 0),
-        )
-    set_model_data(
-        cfg,
-        {
-            "OBJECTS": list(objects),
-            "PREDICATES": list(predicates),
-            "PARENTS": list(hierarchy.parents),
-            "PARENT_INDEX": hierarchy.parent_index.tolist(),
-            "OBJECT_COUNTS": np.bincount(train.labels(), minlength=len(objects)).tolist(),
-            "PREDICATE_COUNTS": np.bincount(annotated, minlength=len(predicates)).tolist(),
-        },
-    )
-    return splits
-
-
-def set_model_data(cfg: CfgNode, data: dict[str, list]) -> None:
-    """Set `cfg.MODEL.DATA` and the class count that follows from it, even if `cfg` is frozen."""
-    cfg.MODEL.DATA.update(data)
-    cfg.MODEL.ROI_HEADS.update(NUM_CLASSES=len(data["OBJECTS"]))
-
-
-def vocabulary_of(cfg: CfgNode) -> Vocabulary:
-    if not cfg.MODEL.DATA.OBJECTS:
-        raise InputError("the config has no classes yet: call hier_sgg.configure_from_data(cfg)")
-    return Vocabulary(cfg.MODEL.DATA.OBJECTS, cfg.MODEL.DATA.PREDICATES)
-
-
-def hierarchy_of(cfg: CfgNode) -> Hierarchy:
-    data = cfg.MODEL.DATA
-    groups: dict[str, list[str]] = {parent: [] for parent in data.PARENTS}
-    for predicate, parent in zip(data.PREDICATES, data.PARENT_INDEX, strict=True):
-        groups[data.PARENTS[parent]].append(predicate)
-    return Hierarchy(groups, data.PREDICATES)

@@ -3,6 +3,7 @@
 import json
 import warnings
 from contextlib import ExitStack
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -13,13 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hier_sgg.checkpoint.loading import load_model, read_info
-from hier_sgg.config import has_detector, uses_detr
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
-from hier_sgg.modeling import RelationHead
-from hier_sgg.modeling.feature_cache import Features
-from hier_sgg.modeling.objects import Objects, extent_of
+from hier_sgg.modeling import Objects, Stage
+from hier_sgg.modeling.objects import extent_of
 from hier_sgg.structures import triplet_score
+from hier_sgg.words import Words
 
 OPSET = 18  # The first whose Resize can antialias.
 OUTPUTS = {
@@ -34,6 +34,8 @@ class ImageToTriplets(nn.Module):
     def __init__(self, cfg: CfgNode) -> None:
         super().__init__()
         self.model: Any = load_model(cfg)
+        self.model.source.register_forward_hook(_pad_objects)
+        self.is_bgr = cfg.INPUT.FORMAT == "BGR"
         self.shorter, self.longer = cfg.INPUT.MIN_SIZE_TEST, cfg.INPUT.MAX_SIZE_TEST
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
@@ -42,44 +44,41 @@ class ImageToTriplets(nn.Module):
         extent = (original * (scale if self.shorter else 1) + 0.5).long().clamp(min=1)
         size: Any = extent[1], extent[0]
         pixels = image.permute(2, 0, 1)[None].float()
-        pixels = F.interpolate(pixels, size, mode="bilinear", antialias=True).round()
-        features = self.model.backbone(pixels / self.model.pixel_std)
-        candidates, scores, _ = self.model.detector.candidates(features, [size])
-        shares, scores, labels = self.model.detector.select(candidates[0], scores[0])
-        boxes = shares * extent.float().repeat(2)
-        objects = Objects(size, _padded(boxes), _padded(scores), _padded(labels))
-        relations = triplets(self.model.relation_head, features, objects)
-        return shares * original.float().repeat(2), labels, scores, *relations
+        pixels = F.interpolate(pixels, size, mode="bilinear", antialias=True).round()[0]
+        inputs = {"image": pixels.flip(0) if self.is_bgr else pixels}
+        output = self.model.inference(inputs | {"height": image.shape[0], "width": image.shape[1]})
+        objects, pairs = output["instances"], output["relations"].pairs
+        best, predicates = output["relations"].values.max(1)
+        ends = objects.scores[pairs[:, 0]], objects.scores[pairs[:, 1]]
+        order = triplet_score(*ends, best).argsort(descending=True)
+        boxes, labels = objects.pred_boxes.tensor, objects.pred_classes
+        return boxes, labels, objects.scores, pairs[order], predicates[order], best[order]
 
 
-def _padded(rows: Tensor) -> Tensor:
-    """With two more objects, of score 0: ONNX Runtime cannot reshape an empty list of pairs."""
-    return torch.cat([rows, rows.new_zeros(2, *rows.shape[1:])])
+def _pad_objects(_: nn.Module, __: Any, found: tuple[list[Objects], Any]) -> Any:
+    """Add two empty boxes, which the decoder drops: ONNX Runtime cannot reshape zero pairs."""
+    (objects,), losses = found
+    rows = {name: getattr(objects, name) for name in ("boxes", "scores", "labels")}
+    rows = {name: torch.cat([x, x.new_zeros(2, *x.shape[1:])]) for name, x in rows.items()}
+    return [replace(objects, **rows)], losses
 
 
-def triplets(head: RelationHead, features: Features, objects: Objects) -> tuple[Tensor, ...]:
-    """(R, 2) pairs, best first, with their (R,) likeliest predicates and those probabilities."""
-    _, pairs, score_pairs = head.reason(features, objects)
-    best, predicates = head.decoder.probabilities(score_pairs(torch.arange(pairs.shape[0]))).max(1)
-    ends = objects.scores[pairs[:, 0]], objects.scores[pairs[:, 1]]
-    scores, order = triplet_score(*ends, best).sort(descending=True)
-    order = order[scores > 0]
-    return pairs[order], predicates[order], best[order]
-
-
-def export_onnx(path: StrPath, weights: StrPath | None = None) -> None:
-    """Write the model to `path`, with its names as metadata. None is the bundled model."""
-    cfg = read_info(weights).cfg
-    head, data = cfg.MODEL.ROI_RELATION_HEAD, cfg.MODEL.DATA
-    is_light = cfg.MODEL.RELATION_ON and head.FRAMEWORK == "Light" and head.CONTEXT.KIND == "none"
-    if not (uses_detr(cfg) and has_detector(cfg) and is_light):
+def export_onnx(
+    path: StrPath,
+    weights: StrPath | None = None,
+    objects: Words | None = None,
+    predicates: Words | None = None,
+) -> None:
+    """Write the model to `path`, with its names as metadata. See `SceneGraphPredictor`."""
+    cfg = read_info(weights, objects, predicates).cfg
+    cfg.MODEL.DEVICE, cfg.MODEL.PRECISION, cfg.TEST.GIVEN_RELATED = "cpu", "float32", False
+    model, traced = ImageToTriplets(cfg).eval(), BytesIO()
+    stages = [module for module in model.modules() if isinstance(module, Stage)]
+    if not cfg.MODEL.RELATION_ON or not all(stage.is_traceable for stage in stages):
         raise InputError(
             f"{cfg.MODEL.WEIGHTS} cannot be exported: that needs an SGDet model with "
-            "build_detr_backbone and the Light framework, without CONTEXT"
+            "the Detr source and the Light framework, without CONTEXT"
         )
-    cfg.MODEL.update(DEVICE="cpu", PRECISION="float32")
-    cfg.TEST.GIVEN_RELATED = False
-    model, traced = ImageToTriplets(cfg).eval(), BytesIO()
     example = torch.randint(256, (300, 400, 3), dtype=torch.uint8, generator=torch.Generator())
     with ExitStack() as stack, torch.no_grad():
         stack.enter_context(warnings.catch_warnings(action="ignore"))  # One for each constant.
@@ -98,8 +97,9 @@ def export_onnx(path: StrPath, weights: StrPath | None = None) -> None:
             | {k: {0: v} for k, v in OUTPUTS.items()},
         )
     graph = onnx.load_from_string(traced.getvalue())
-    parents = [data.PARENTS[parent] for parent in data.PARENT_INDEX]
-    names = {"objects": data.OBJECTS, "predicates": data.PREDICATES, "parents": parents}
+    words = model.model.decoder.words
+    names = {"objects": words.vocabulary.objects, "predicates": words.vocabulary.predicates}
+    names["parents"] = list(map(words.hierarchy.parent_of, words.vocabulary.predicates))
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in names.items()})
     with atomic_write(path) as temporary:
         temporary.write_bytes(graph.SerializeToString())

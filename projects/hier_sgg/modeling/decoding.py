@@ -1,115 +1,131 @@
-"""From one image's logits to scored objects and pairs. Ranking them belongs to the protocol."""
+"""From one image's pairs to the model's output. Ranking and choosing are left to `graphs`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
-from detectron2.layers import batched_nms
-from detectron2.modeling.box_regression import Box2BoxTransform
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import batched_nms, paste_masks_in_image
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
-from hier_sgg.data import Relations, to_candidates
+from hier_sgg.data import OutputWords, Relations, to_candidates
 from hier_sgg.metrics import Protocol, score_floor
-from hier_sgg.structures import Vocabulary, adjust_for_prior, renumber_pairs
+from hier_sgg.structures import renumber_pairs
 
-from .frameworks import Reasoning
-from .objects import Objects
+from .objects import Objects, extent_of
 
-BOX_CODER = Box2BoxTransform(weights=(10.0, 10.0, 5.0, 5.0))
 _FIRST_ROUND = {"cpu": 1024}  # Pairs; elsewhere 65,536, as checking costs more than scoring.
+
+Score = Callable[[Tensor], Tensor]  # From rows of an image's pairs to their probabilities.
 
 
 class Decoder(nn.Module):
     """
     Args:
-        predicate_counts: (K,) how often each predicate occurs in the training data.
-        logit_adjustment: the τ of `adjust_for_prior`.
-        given_related: give each predicate's probability given that the pair is related.
         nms_thresh, nms_per_class: suppression among the objects that come from proposals.
         early_stop: stop scoring pairs once none that is left can enter a list that these
             protocols read. Empty scores every pair.
     """
 
-    counts: Tensor
+    word_of_class: Tensor
 
+    @configurable
     def __init__(
         self,
-        vocabulary: Vocabulary,
-        predicate_counts: Sequence[int],
         *,
-        logit_adjustment: float = 0.0,
-        given_related: bool = False,
+        words: OutputWords,
         nms_thresh: float = 0.5,
         nms_per_class: bool = True,
         early_stop: Sequence[str | Protocol] = (),
     ) -> None:
         super().__init__()
-        self.vocabulary, self.early_stop = vocabulary, tuple(early_stop)
+        self.words, self.early_stop = words, tuple(early_stop)
         self.nms_thresh, self.nms_per_class = nms_thresh, nms_per_class
-        self.logit_adjustment, self.given_related = logit_adjustment, given_related
-        self.register_buffer("counts", torch.tensor(predicate_counts).float(), persistent=False)
+        self.register_buffer("word_of_class", torch.tensor([*words.of_class, -1]), False)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        head = cfg.MODEL.ROI_RELATION_HEAD
+        return {
+            "words": OutputWords.of(cfg),
+            "nms_thresh": head.OBJECT_NMS_THRESH,
+            "nms_per_class": head.OBJECT_NMS_PER_CLASS,
+            "early_stop": cfg.TEST.PROTOCOLS if cfg.TEST.EARLY_STOP else (),
+        }
+
+    def wanted(self, objects: Objects) -> Objects:
+        """Without the detections that the output has no word for, which then cost nothing."""
+        if objects.labels is None or objects.are_given:
+            return objects
+        return objects[self.word_of_class[objects.labels] >= 0]
 
     def forward(
         self,
         objects: Objects,
-        reasoning: Reasoning,
-        pairs: Tensor,
-        score_pairs: Callable[[Tensor], Tensor],
-        original_size: tuple[int, int],
-    ) -> tuple[Instances, Relations]:
+        size: tuple[int, int],
+        pairs: Tensor | None = None,
+        score: Score | None = None,
+    ) -> dict[str, Any]:
         """
         Args:
-            pairs: (P, 2) the pairs that can be scored.
-            score_pairs: from rows of `pairs` to their (rows, K + 1) logits.
-            original_size: the height and width that the boxes are scaled back to.
+            size: the original height and width, which the boxes are scaled back to.
+            pairs: (P, 2) the pairs that can be scored, if any.
         """
-        instances, keep = self._decode_objects(objects, reasoning, original_size)
+        instances, keep = self._instances(objects, size)
+        no_scores = objects.scores.new_empty(0, len(self.words.vocabulary.predicates))
+        relations = Relations(keep.new_empty(0, 2, dtype=torch.int64), no_scores)
+        if pairs is not None and score is not None:
+            stops_early = bool(self.early_stop) and not objects.are_given  # Else all are read.
+            relations = self._relations(instances, pairs, keep, score, stops_early)
+        return {"instances": instances, "relations": relations}
+
+    def _instances(self, objects: Objects, size: tuple[int, int]) -> tuple[Instances, Tensor]:
+        """The objects that stay, in original pixels, and the (N,) mask that picks them."""
+        assert objects.labels is not None
+        extent = extent_of(size).to(objects.boxes)
+        boxes = objects.boxes * (extent / objects.extent).repeat(2)
+        boxes, words = (
+            boxes.clamp(min=0).minimum(extent.repeat(2)),
+            self.word_of_class[objects.labels],
+        )
+        keep = (boxes[:, 2:] > boxes[:, :2]).all(1) & (words >= 0)
+        if objects.are_given:  # They all stay. The number of words stands for any other name.
+            keep, words = torch.ones_like(keep), words % (len(self.words.vocabulary.objects) + 1)
+        if objects.are_proposals and self.nms_thresh < 1:
+            groups = words if self.nms_per_class else (words < 0).long()
+            survivors = batched_nms(boxes, objects.scores, groups, self.nms_thresh)
+            keep &= torch.zeros_like(keep).index_fill_(0, survivors, True)
+        kept = replace(objects, boxes=boxes, labels=words)[keep]
+        fields = {"scores": kept.scores, "pred_classes": kept.labels, **kept.columns}
+        if "pred_masks" in fields:  # Detectron2's (N, 1, m, m) masks within their boxes.
+            masks = kept.columns["pred_masks"][:, 0].float()
+            fields["pred_masks"] = paste_masks_in_image(masks, kept.boxes, size).bool()
+        return Instances(size, pred_boxes=Boxes(kept.boxes), **fields), keep
+
+    def _relations(
+        self, instances: Instances, pairs: Tensor, keep: Tensor, score: Score, stops_early: bool
+    ) -> Relations:
         pairs, whole = renumber_pairs(pairs, keep)
-        rows = whole.nonzero().squeeze(1)
+        if torch.jit.is_tracing():  # An exported graph has no loops.
+            return Relations(pairs, score(torch.arange(whole.shape[0]))[whole])
         # No triplet scores above its two objects, so the best pairs by that bound go first.
         bounds, order = instances.scores[pairs].prod(1).sort(descending=True, stable=True)
-        pairs, rows = pairs[order], rows[order]
-        boxes_are_given = objects.gt_index is not None  # Then every annotated pair is read.
-        scores = self.counts.new_empty(len(rows), len(self.counts))
+        pairs, rows = pairs[order], whole.nonzero().squeeze(1)[order]
+        scores = bounds.new_empty(len(rows), len(self.words.vocabulary.predicates))
         done, step = 0, _FIRST_ROUND.get(rows.device.type, 2**16)
         while done < len(rows):
-            if done and self.early_stop and not boxes_are_given:
-                so_far = {"instances": instances, "relations": Relations(pairs, scores)[:done]}
-                candidates = to_candidates(so_far, self.vocabulary, "")
-                if bounds[done] < score_floor(candidates, self.early_stop):
-                    break
+            so_far = Relations(pairs, scores)[:done]
+            if done and stops_early and bounds[done] < self._score_floor(instances, so_far):
+                break
             batch = slice(done, done + max(step, done))
-            scores[batch] = self.probabilities(score_pairs(rows[batch]))
+            scores[batch] = score(rows[batch])
             done = batch.stop
-        return instances, Relations(pairs, scores)[:done]
+        return Relations(pairs, scores)[:done]
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        """(P, K) of (P, K + 1) logits."""
-        shares = logits[:, :-1].softmax(1) if self.given_related else logits.softmax(1)[:, :-1]
-        return adjust_for_prior(shares, self.counts, self.logit_adjustment)
-
-    def _decode_objects(
-        self, objects: Objects, reasoning: Reasoning, original_size: tuple[int, int]
-    ) -> tuple[Instances, Tensor]:
-        """The objects that stay, in original pixels, and the (N,) mask that picks them."""
-        boxes, labels, scores = objects.boxes, objects.labels, objects.scores
-        if labels is None:
-            assert reasoning.object_logits is not None
-            scores, labels = reasoning.object_logits.softmax(1)[:, :-1].max(1)
-        if objects.are_proposals:
-            assert reasoning.box_deltas is not None
-            deltas = reasoning.box_deltas[torch.arange(len(labels)), labels]
-            boxes = BOX_CODER.apply_deltas(deltas, boxes)
-            if reasoning.rescoring is not None:
-                scores = scores * reasoning.rescoring
-        (height, width), (old_height, old_width) = original_size, objects.image_size
-        scaled = Boxes(boxes * boxes.new_tensor([width / old_width, height / old_height] * 2))
-        scaled.clip(original_size)
-
-        keep = scaled.nonempty() | (objects.gt_index is not None)  # Given boxes all stay.
-        if objects.are_proposals and self.nms_thresh < 1:
-            groups = labels if self.nms_per_class else torch.zeros_like(labels)
-            survivors = batched_nms(scaled.tensor, scores, groups, self.nms_thresh)
-            keep &= torch.zeros_like(keep).index_fill_(0, survivors, True)
-        instances = Instances(original_size, pred_boxes=scaled, scores=scores, pred_classes=labels)
-        return instances[keep], keep
+    def _score_floor(self, instances: Instances, relations: Relations) -> float:
+        """What a triplet needs in order to enter one of the lists that are read."""
+        fields = {name: instances.get(name) for name in ("pred_boxes", "scores", "pred_classes")}
+        output = {"instances": Instances(instances.image_size, **fields), "relations": relations}
+        return score_floor(to_candidates(output, self.words.vocabulary, ""), self.early_stop)

@@ -1,9 +1,11 @@
 """Geometry of box pairs. Boxes are (..., 4) [x1, y1, x2, y2], and leading dimensions broadcast."""
 
 import torch
+from detectron2.modeling.box_regression import Box2BoxTransform
 from torch import Tensor
 
 NUM_PAIR_FEATURES = 37
+BOX_CODER = Box2BoxTransform(weights=(10.0, 10.0, 5.0, 5.0))
 
 
 def enclosing(a: Tensor, b: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hier_sgg.config import one_of
+from hier_sgg.errors import one_of
 
 from .precision import full_precision
 

@@ -7,6 +7,8 @@ import torch.distributed as dist
 from detectron2.utils import comm
 from torch import Tensor, nn
 
+_LEFT_OUT = -1e4  # A logit without any share, which unlike -inf can be multiplied by 0.
+
 
 def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
     """`total` / `count`, such that its mean over ranks is the mean over the whole batch."""
@@ -18,6 +20,24 @@ def _over_ranks(counts: Tensor) -> Tensor:
     if comm.get_world_size() > 1:
         dist.all_reduce(counts := counts.clone())
     return counts
+
+
+def known_of_rows(known: Sequence[Tensor | None], counts: Sequence[int]) -> Tensor | None:
+    """(rows, names) bool from each image's (names,) mask and number of rows. None means all."""
+    if (some := next((mask for mask in known if mask is not None), None)) is None:
+        return None
+    masks = (torch.ones_like(some) if mask is None else mask for mask in known)
+    return torch.cat([mask.expand(count, -1) for mask, count in zip(masks, counts, strict=True)])
+
+
+def among_known(logits: Tensor, known: Tensor | None) -> Tensor:
+    """(..., names + 1) logits whose softmax leaves out the names that are not (..., names) `known`.
+
+    A data set's silence about a word that it does not have is then no evidence against it.
+    """
+    if known is None:
+        return logits
+    return logits.masked_fill(nn.functional.pad(~known, (0, 1)), _LEFT_OUT)
 
 
 class WeightedCrossEntropy(nn.Module):
@@ -40,12 +60,16 @@ class WeightedCrossEntropy(nn.Module):
         self.register_buffer("weights", (seen.max() / seen) ** power, persistent=False)
         self.balance_background = balance_background
 
-    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """`targets` are distributions, of the same (rows, classes + 1) shape as `logits`."""
+    def forward(self, logits: Tensor, targets: Tensor, known: Tensor | None = None) -> Tensor:
+        """`targets` are distributions, of the same (rows, classes + 1) shape as `logits`.
+
+        `known` is (rows, classes): the classes that each row's data set has.
+        """
         background = targets.new_ones(1)
         if self.balance_background:
             shares = torch.stack([1 - targets[:, -1], targets[:, -1]])
             related, unrelated = _over_ranks(shares.sum(1, keepdim=True)).clamp(min=1)
             background = related / unrelated
+        logits = among_known(logits, known)
         weighted = targets * torch.cat([self.weights, background])
         return global_mean(-(weighted * logits.log_softmax(1)).sum(), weighted.sum())

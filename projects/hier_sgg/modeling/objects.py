@@ -1,11 +1,14 @@
-"""What every source of objects hands to the relation head, and its sampling for training."""
+"""What a source hands to the relation head, and the annotations that go with it in training."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import torch
-from detectron2.modeling.sampling import subsample_labels
-from detectron2.structures import Boxes, Instances, pairwise_iou
+from detectron2.structures import Instances
 from torch import Tensor
+
+from hier_sgg.data import ClassMatcher, Relations
 
 
 def extent_of(size: tuple[int, int]) -> Tensor:
@@ -15,15 +18,19 @@ def extent_of(size: tuple[int, int]) -> Tensor:
 
 @dataclass(frozen=True)
 class Objects:
-    """One image's objects, from the RPN, a detector or the annotations.
+    """One image's objects. A source sets the attributes down to `columns`.
 
     Attributes:
         image_size: height and width of the resized image.
         boxes: (N, 4).
         scores: (N,) objectness, the detector's confidence, or 1.
-        labels: (N,) classes, if the source knows them. Otherwise the head classifies.
+        labels: (N,) indices into `class_names`, or None if the head is to classify.
+        class_names: the source's own words.
         are_proposals: whether the boxes are rough and repeated, for the head to refine.
-        gt_index: in training, (N,) the annotated box that each one stands for, or -1.
+        columns: (N, ...) further tensors, which become fields of the output's `Instances`.
+        names: for given objects at inference, each one's own name, which the model may not
+            know; "" for one without.
+        gt_index: (N,) the annotated or given box that each one stands for, or -1.
         gt_labels: in training, (N,) that box's class, or C.
         gt_boxes: in training, (N, 4) that box; arbitrary for background.
         seed: in training, what this image's samples are drawn from, whichever batch it is in.
@@ -33,7 +40,10 @@ class Objects:
     boxes: Tensor
     scores: Tensor
     labels: Tensor | None = None
+    class_names: Sequence[str] = ()
     are_proposals: bool = False
+    columns: dict[str, Tensor] = field(default_factory=dict)
+    names: Sequence[str] = ()
     gt_index: Tensor | None = None
     gt_labels: Tensor | None = None
     gt_boxes: Tensor | None = None
@@ -44,83 +54,83 @@ class Objects:
         """(2,) the image's width and height."""
         return extent_of(self.image_size).to(self.boxes)
 
+    @property
+    def are_given(self) -> bool:
+        """Whether the user or the annotations gave the boxes. Sampling for training hides this."""
+        return self.gt_index is not None
+
     def draw(self, kinds: Tensor, size: int, positive_fraction: float, negative: int) -> Tensor:
         """At most `size` indices into `kinds`, positives first. A kind of -1 is never drawn."""
-        if self.seed is not None:
-            torch.default_generator.manual_seed(self.seed)
-        drawn = subsample_labels(kinds.cpu(), size, positive_fraction, negative)
-        return torch.cat(drawn).to(kinds.device)
+        generator = None if self.seed is None else torch.Generator().manual_seed(self.seed)
+
+        def some_of(chosen: Tensor, count: int) -> Tensor:
+            indices = chosen.nonzero().squeeze(1)
+            return indices[torch.randperm(len(indices), generator=generator)[:count]]
+
+        positives = some_of((kinds != -1) & (kinds != negative), int(size * positive_fraction))
+        return torch.cat([positives, some_of(kinds == negative, size - len(positives))])
+
+    def in_classes(self, matcher: ClassMatcher) -> "Objects":
+        """With a model's classes as their labels, and C for a name that it does not know."""
+        if self.labels is None or self.class_names == matcher.classes:
+            return self
+        rows = torch.tensor(matcher.rows(self.class_names), dtype=torch.int64)
+        labels = rows.to(self.labels.device)[self.labels]
+        return replace(self, labels=labels, class_names=matcher.classes)
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     def __getitem__(self, which: Tensor) -> "Objects":
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Objects(**{k: v[which] if isinstance(v, Tensor) else v for k, v in values.items()})  # type: ignore[arg-type]
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        rows: dict[str, Any] = {k: v[which] for k, v in values.items() if isinstance(v, Tensor)}
+        return replace(self, columns={k: v[which] for k, v in self.columns.items()}, **rows)
 
     @classmethod
-    def from_proposals(cls, proposals: Instances) -> "Objects":
-        boxes, scores = proposals.proposal_boxes.tensor, proposals.objectness_logits.sigmoid()
-        return cls(proposals.image_size, boxes, scores, are_proposals=True)
+    def given(
+        cls,
+        inputs: dict[str, Any],
+        classes: Sequence[str],
+        device: torch.device,
+        named: bool = True,
+    ) -> "Objects":
+        """The boxes of the mapper's `inputs`, each matched to itself.
 
-    @classmethod
-    def from_detections(cls, found: Instances) -> "Objects":
-        return cls(found.image_size, found.pred_boxes.tensor, found.scores, found.pred_classes)
-
-    @classmethod
-    def from_annotations(cls, given: Instances, *, with_labels: bool) -> "Objects":
-        """The annotated boxes, each matched to itself. A user's detections also have scores."""
-        boxes = given.gt_boxes.tensor
+        Args:
+            classes: what the gt_classes of its "instances" stand for.
+            named: whether the head is told the classes.
+        """
+        instances = inputs["instances"].to(device)
+        boxes, labels = instances.gt_boxes.tensor, instances.gt_classes
         return cls(
-            given.image_size,
+            instances.image_size,
             boxes,
-            given.scores if given.has("scores") else boxes.new_ones(len(boxes)),
-            given.gt_classes if with_labels else None,
-            gt_index=torch.arange(len(boxes), device=boxes.device),
-            gt_labels=given.gt_classes,
+            instances.scores if instances.has("scores") else boxes.new_ones(len(boxes)),
+            labels if named else None,
+            classes,
+            names=inputs.get("names", ()) if named else (),
+            gt_index=torch.arange(len(boxes), device=device),
+            gt_labels=labels,
             gt_boxes=boxes,
         )
 
 
 @dataclass(frozen=True)
-class ObjectSampler:
-    """Matches found objects to the annotated ones, and draws those that a step trains on."""
+class Truth:
+    """One training image's annotations, in the model's classes and predicates.
 
-    num_classes: int
-    size: int = 256
-    positive_fraction: float = 0.5
-    iou_thresholds: tuple[float, float] = (0.4, 0.5)
-    append_gt: bool = True
+    Attributes:
+        known_classes, known_predicates: (C,) and (K,) bool, the names that its data set has, or
+            None for all. Of any other name, the annotations say nothing.
+    """
 
-    def __call__(self, objects: Objects, truth: Instances) -> Objects:
-        if objects.gt_index is not None:  # Given boxes are all foreground.
-            return objects[objects.draw(objects.gt_index, self.size, 1.0, len(objects))]
-        true_boxes, true_labels = truth.gt_boxes.tensor, truth.gt_classes
-        boxes, scores, labels = objects.boxes, objects.scores, objects.labels
-        if self.append_gt:
-            boxes = torch.cat([boxes, true_boxes])
-            scores = torch.cat([scores, scores.new_ones(len(truth))])
-            labels = None if labels is None else torch.cat([labels, true_labels])
+    instances: Instances
+    relations: Relations
+    known_classes: Tensor | None = None
+    known_predicates: Tensor | None = None
 
-        # A last, empty box of the background class gives every row something to match.
-        true_boxes = torch.cat([true_boxes, true_boxes.new_zeros(1, 4)])
-        true_labels = torch.cat([true_labels, true_labels.new_full((1,), self.num_classes)])
-        ious = pairwise_iou(Boxes(boxes), Boxes(true_boxes))
-        if labels is not None:
-            ious *= labels[:, None] == true_labels
-        best, index = ious.max(1)
-        low, high = self.iou_thresholds
-        index = index.masked_fill(best < high, -1)
-        classes = true_labels[index]
-        kinds = classes.masked_fill((best >= low) & (best < high), -1)
-        drawn = objects.draw(kinds, self.size, self.positive_fraction, self.num_classes)
-        matched = replace(
-            objects,
-            boxes=boxes,
-            scores=scores,
-            labels=labels,
-            gt_index=index,
-            gt_labels=classes,
-            gt_boxes=true_boxes[index],
-        )
-        return matched[drawn]
+    @classmethod
+    def of(cls, inputs: dict[str, Any], device: torch.device) -> "Truth":
+        """From the mapper's `inputs`."""
+        parts = (inputs.get(item.name) for item in fields(cls))
+        return cls(*(part if part is None else part.to(device) for part in parts))  # type: ignore[arg-type]

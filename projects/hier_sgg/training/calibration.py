@@ -6,8 +6,7 @@ from detectron2.evaluation import inference_context
 from detectron2.utils import comm
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.config import has_detector
-from hier_sgg.data import build_test_loader, hierarchy_of, vocabulary_of
+from hier_sgg.data import build_test_loader
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.hierarchy.answers import ScoredPairs
 from hier_sgg.modeling import SceneGraphRCNN
@@ -17,10 +16,10 @@ MAX_IMAGES = 1000  # Four numbers are fitted, which more images would not change
 
 def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> ScoredPairs:
     """Run the model on the annotated boxes. A pair that it does not score gets a row of zeros."""
-    dataset, vocabulary = dataset.subset(dataset.counts()[:, 1] > 0), vocabulary_of(cfg)
+    dataset, vocabulary = dataset.subset(dataset.counts()[:, 1] > 0), model.decoder.words.vocabulary
     _, to_predicate = dataset.vocabulary.indices_in(vocabulary)
     # A model that finds the classes itself is judged with the classes that it finds.
-    task = "predcls" if model.task == "predcls" or has_detector(cfg) else "sgcls"
+    task = "predcls" if model.source.gives_names else "sgcls"
     tables = [np.zeros((2, 0, len(vocabulary.predicates)), np.float32)]
     with inference_context(model):
         for (inputs,) in build_test_loader(cfg, dataset) if len(dataset) else ():
@@ -44,4 +43,4 @@ def calibrate(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> Calibrat
     if model.relation_head is None:
         return Calibration()
     pairs = score_annotated_pairs(cfg, model, dataset[:MAX_IMAGES])
-    return Calibration.fit(pairs.scores, pairs.truth, hierarchy_of(cfg))
+    return Calibration.fit(pairs.scores, pairs.truth, model.decoder.words.hierarchy)

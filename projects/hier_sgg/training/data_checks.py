@@ -7,10 +7,9 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.config import reads_pixels
-from hier_sgg.data import load_dataset, vocabulary_of
+from hier_sgg.data import OutputWords, load_dataset, reads_pixels
 from hier_sgg.errors import InputError, some_of
-from hier_sgg.modeling.relation_head import MAX_OBJECTS
+from hier_sgg.modeling.relation import MAX_OBJECTS
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ def check_vocabulary(cfg: CfgNode) -> None:
     for name in cfg.DATASETS.TEST:
         dataset = load_dataset(name)
         theirs = dataset.vocabulary
-        to_class, to_predicate = theirs.indices_in(vocabulary_of(cfg))
+        to_class, to_predicate = theirs.indices_in(OutputWords.of(cfg).vocabulary)
         kinds = [("objects", theirs.objects, to_class, dataset.labels())]
         if cfg.MODEL.RELATION_ON:
             used = dataset.triplets()[:, 2]

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hier_sgg.annotations import Dataset, UnreadableImage, read_image
-from hier_sgg.data import hierarchy_of, load_dataset
+from hier_sgg.data import OutputWords, load_dataset
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.metrics import PROTOCOLS
 from hier_sgg.metrics.runs import PREDICTIONS_FILE, RESULTS_FILE
@@ -49,7 +49,7 @@ def show_results(cfg: CfgNode, name: str, results: Results, evaluator: DatasetEv
 
 
 def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
-    hierarchy = hierarchy_of(cfg)
+    hierarchy = OutputWords.of(cfg).hierarchy
     for graph in islice(read_jsonl(folder / PREDICTIONS_FILE), cfg.TEST.NUM_PICTURES):
         index = dataset.index_of(graph.file_name, graph.frame)
         if index is None:

@@ -15,8 +15,8 @@ from detectron2.config import CfgNode
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.checkpoint.model_file import locate
-from hier_sgg.config import flatten, reads_pixels
-from hier_sgg.data import load_dataset
+from hier_sgg.config import flatten
+from hier_sgg.data import load_dataset, reads_pixels
 from hier_sgg.data.splits import validation_name
 from hier_sgg.errors import some_of
 

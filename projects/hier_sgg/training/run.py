@@ -11,12 +11,14 @@ from detectron2.utils import comm
 
 from hier_sgg.checkpoint.model_file import FINAL_MODEL, locate, read_model_info
 from hier_sgg.checkpoint.weights import Weights
-from hier_sgg.data import configure_from_data, hold_out
-from hier_sgg.data.splits import set_model_data, with_given_names
+from hier_sgg.config import check_same_model
+from hier_sgg.data import hold_out
+from hier_sgg.data.splits import with_given_names
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, set_aside, writing_as
 
-from .config_checks import check_same_model, check_test_sets
+from .config_checks import check_test_sets
+from .configure import configure_from_data, use_scene_graph_model
 from .data_checks import check_object_counts, check_photos, check_vocabulary
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
@@ -93,6 +95,7 @@ def _as_started(cfg: CfgNode) -> CfgNode:
     if saved := from_main_process(lambda: saved_settings(folder)):
         cfg.SEED = saved["SEED"] if cfg.SEED < 0 else cfg.SEED
         cfg.INPUT.FORMAT = saved["INPUT.FORMAT"]
+        cfg.MODEL.KEEP_WORDS = saved.get("MODEL.KEEP_WORDS", False)
         given, used = Path(locate(cfg.MODEL.WEIGHTS)), Path(saved["MODEL.WEIGHTS"])
         was_in_folder = cfg.MODEL.WEIGHTS and given.parent.resolve() == folder.resolve()
         if was_in_folder and used.match(f"previous/*/{given.name}"):
@@ -113,10 +116,11 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
     """A frozen copy, checked, with the classes of `weights`."""
     cfg = with_given_names(cfg)
     cfg.MODEL.WEIGHTS = weights.path
-    if weights.data is None:
+    if weights.labels is None:
         configure_from_data(cfg)
     else:
-        set_model_data(cfg, weights.data)
+        use_scene_graph_model(cfg)
+        weights.labels.write_to(cfg)
         with suppress(InputError):  # The evaluator says what it cannot do without TRAIN.
             hold_out(cfg)
     if weights.path.endswith(".safetensors"):

@@ -8,17 +8,15 @@ from detectron2.solver.build import get_default_optimizer_params, maybe_add_grad
 from detectron2.utils.events import get_event_storage
 from torch import nn
 
-from hier_sgg.config import one_of
+from hier_sgg.errors import one_of
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     """Detectron2's SGD, or AdamW, with rates for the model's parts and clipping by total norm."""
     solver, groups = cfg.SOLVER, []
-    factors = {"backbone": solver.BACKBONE_LR_FACTOR, "detector": solver.DETECTOR_LR_FACTOR}
-    if cfg.MODEL.DETR.TUNE == "decoder":  # At the rate of new heads, a pretrained one diverges.
-        factors["detector"] /= 10
     for name, part in model.named_children():
-        rate = solver.BASE_LR * factors.get(name, 1)
+        factor = solver.BACKBONE_LR_FACTOR if name == "backbone" else getattr(part, "lr_factor", 1)
+        rate = solver.BASE_LR * factor
         groups += get_default_optimizer_params(
             part,
             base_lr=rate,

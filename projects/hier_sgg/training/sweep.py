@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.config import load_config
-from hier_sgg.data import Relations, load_dataset, load_splits, to_candidates, vocabulary_of
+from hier_sgg.data import Relations, load_dataset, load_splits, to_candidates
 from hier_sgg.data.splits import held_out_config, validation_name
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, adopt, atomic_write, set_aside, writing_as
@@ -149,15 +149,15 @@ def _infer_along_curve(
 
     The curve needs every pair's plain probabilities, so the config's adjustments are made here.
     """
-    assert model.relation_head is not None
-    decoder, vocabulary = model.relation_head.decoder, vocabulary_of(cfg)
-    decoder.logit_adjustment, decoder.given_related, decoder.early_stop = 0.0, False, ()
+    classifier, vocabulary = model.classifier, model.decoder.words.vocabulary
+    assert classifier is not None
+    classifier.logit_adjustment, classifier.given_related, model.decoder.early_stop = 0.0, False, ()
 
     def adjusted(relations: Relations) -> Relations:
         scores, tau = relations.values, cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT
         if cfg.TEST.GIVEN_RELATED:
             scores = scores / scores.sum(1, keepdim=True).clamp(min=1e-37)
-        counts = decoder.counts.to(scores.device)
+        counts = classifier.counts.to(scores.device)
         return Relations(relations.pairs, adjust_for_prior(scores, counts, tau))
 
     def predictions() -> Iterator[tuple[int, Candidates]]:

@@ -26,17 +26,17 @@ from detectron2.solver import LRMultiplier
 from detectron2.utils import comm
 from torch import Tensor, nn
 
-from hier_sgg.checkpoint.loading import check_model
 from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_model
+from hier_sgg.checkpoint.transfer import carry_over
 from hier_sgg.checkpoint.weights import Weights
+from hier_sgg.config import check_model
 from hier_sgg.data import (
+    LabelSpace,
+    OutputWords,
     build_test_loader,
     build_train_loader,
-    configure_from_data,
-    hierarchy_of,
     load_dataset,
     load_splits,
-    vocabulary_of,
 )
 from hier_sgg.data.splits import (
     count_trained_on,
@@ -51,6 +51,7 @@ from hier_sgg.modeling import SceneGraphRCNN
 from .calibration import calibrate
 from .checkpointer import BEST_MODEL, AtomicCheckpointer
 from .config_checks import check_test_sets, check_training
+from .configure import configure_from_data
 from .data_checks import check_object_counts, check_photos
 from .final_scores import results_folder, show_results
 from .fingerprint import Fingerprint, changes, training_fingerprint
@@ -132,12 +133,13 @@ class Trainer(DefaultTrainer):
                 )
             except InputError as error:
                 logger.warning(f"No zero-shot recall, and no count of images trained on: {error}")
+        words = OutputWords.of(cfg)
         return SceneGraphEvaluator(
             dataset,
-            vocabulary_of(cfg),
+            words.vocabulary,
             task=cfg.MODEL.ROI_RELATION_HEAD.TASK,
             protocols=cfg.TEST.PROTOCOLS,
-            hierarchy=hierarchy_of(cfg),
+            hierarchy=words.hierarchy,
             **options,
         )
 
@@ -196,9 +198,17 @@ class Trainer(DefaultTrainer):
             logger.info(f"There is no checkpoint in {self.cfg.OUTPUT_DIR}, so this is the start")
         if self.cfg.MODEL.WEIGHTS:
             weights = Weights.read(self.cfg.MODEL.WEIGHTS)
-            weights.for_data(self.cfg.MODEL.DATA).load_into(self.network, complete=False)
+            weights = carry_over(weights, self.network, self._build_for)
+            weights.load_into(self.network, complete=False)
         elif self.cfg.MODEL.FROZEN_DETECTOR:
             raise InputError("MODEL.FROZEN_DETECTOR needs a trained detector in MODEL.WEIGHTS")
+
+    def _build_for(self, labels: LabelSpace) -> SceneGraphRCNN:
+        """This run's model, for other names."""
+        cfg = with_given_names(self.cfg)
+        cfg.MODEL.DEVICE, cfg.TEST.OBJECTS, cfg.TEST.PREDICATES = "cpu", [], []
+        labels.write_to(cfg)
+        return self.build_model(cfg)
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
@@ -207,7 +217,7 @@ class Trainer(DefaultTrainer):
     def _check_same_data(self, checkpoint: Weights) -> None:
         earlier = checkpoint.extras.get("trainer", {}).get("fingerprint")
         changed = from_main_process(lambda: changes(earlier, self.fingerprint) if earlier else "")
-        if changed or checkpoint.data != dict(self.cfg.MODEL.DATA):
+        if changed or checkpoint.labels != self.network.labels:
             raise InputError(
                 f"{checkpoint.path} was trained on other data, so it cannot resume: "
                 f"{changed or 'the classes, their counts or the hierarchy'} changed since. "

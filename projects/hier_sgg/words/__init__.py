@@ -3,6 +3,7 @@
 from .encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, embed
 from .lists import MAX_WORDS, WORD_LISTS, Words, read_aliases, read_words
 from .matching import Aliases, Kind, match_names
+from .nearness import closest_names
 from .spelling import object_key, plain_name, predicate_key
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Aliases",
     "Kind",
     "Words",
+    "closest_names",
     "embed",
     "match_names",
     "object_key",

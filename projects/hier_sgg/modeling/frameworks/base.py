@@ -8,12 +8,13 @@ from detectron2.config import CfgNode
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
-from hier_sgg.config import one_of
+from hier_sgg.errors import InputError
 
 from ..layers import Classifier
 from ..objects import Objects
 from ..pair_graph import PairGraph, Regions
 from ..pairs import PairSampler, PairTargets
+from ..stage import Stage, look_up
 
 FRAMEWORK_REGISTRY = Registry("RELATION_FRAMEWORK")
 FRAMEWORK_REGISTRY.__doc__ = """`Framework` classes, called as `cls(cfg, pooled_size)`.
@@ -21,13 +22,16 @@ FRAMEWORK_REGISTRY.__doc__ = """`Framework` classes, called as `cls(cfg, pooled_
 `pooled_size` is the number of values in one object's pooled map.
 """
 
+# The layers that a branch has only with `Outputs.refines_proposals`.
+FOR_PROPOSALS = ".predictor.boxes.", ".duplicates."
+
 
 @dataclass(frozen=True)
 class Outputs:
-    """What a branch has to predict, background not counted.
+    """The sizes of a branch's last layers.
 
     Attributes:
-        num_predicates: how many logits a pair gets besides "not related", which comes last.
+        num_predicates: one less than `width`. For the linear classifier, that is K.
         num_classes: C; None for the coarse branch, whose copy of the objects is private.
         refines_proposals: whether it also gives box deltas, and may rescore.
     """
@@ -36,13 +40,18 @@ class Outputs:
     num_classes: int | None = None
     refines_proposals: bool = False
 
+    @property
+    def width(self) -> int:
+        """W, of the vector that the branch gives for each pair."""
+        return self.num_predicates + 1
+
 
 @dataclass(frozen=True)
 class Reasoning:
     """A branch's result for a batch.
 
     Attributes:
-        score_pairs: from rows of `graph.pairs` to their (rows, num_predicates + 1) logits. Work
+        score_pairs: from rows of `graph.pairs` to their (rows, W) vectors. Work
             that is put off until this call is saved for the pairs that are never asked for.
         object_logits: (N, C + 1).
         box_deltas: (N, C, 4).
@@ -58,7 +67,7 @@ class Reasoning:
 
 
 class Branch(nn.Module):
-    """Message passing and the predicate classifier, for one level of the hierarchy."""
+    """Message passing and a vector for each pair, for one level of the hierarchy."""
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         """Reason over the encoder's (N, D) `objects` and (M, L, D) `regions`, both signed."""
@@ -83,14 +92,16 @@ class ObjectPredictor(nn.Module):
         return logits, deltas
 
 
-class Framework(nn.Module):
+class Framework(Stage):
     """A subclass sets `encoder` and builds its branches; it may propose in its own way.
 
     Attributes:
         encoder: from (N, L, channels) pooled objects to (N, object_dim) features.
+        pools_regions: whether its pairs read pixels of their own, beside their objects'.
     """
 
     encoder: nn.Module
+    pools_regions = True
 
     def __init__(self, *, pair_sampler: PairSampler, object_dim: int) -> None:
         super().__init__()
@@ -99,6 +110,10 @@ class Framework(nn.Module):
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
         head = cfg.MODEL.ROI_RELATION_HEAD
+        if not cls.pools_regions and (head.REGION_CONVS or head.FUSION != "none"):
+            raise InputError(
+                f"{cls.__name__} pools no regions, so it needs REGION_CONVS 0 and FUSION none"
+            )
         pair_sampler = PairSampler(
             len(cfg.MODEL.DATA.PREDICATES),
             head.SAMPLER.PAIRS,
@@ -133,6 +148,5 @@ def settings_of(cfg: CfgNode, section: str) -> dict[str, Any]:
 
 
 def build_framework(cfg: CfgNode, pooled_size: int) -> Framework:
-    known = [name for name, _ in FRAMEWORK_REGISTRY]
-    name = one_of("FRAMEWORK", cfg.MODEL.ROI_RELATION_HEAD.FRAMEWORK, known)
-    return FRAMEWORK_REGISTRY.get(name)(cfg, pooled_size)
+    name = cfg.MODEL.ROI_RELATION_HEAD.FRAMEWORK
+    return look_up(FRAMEWORK_REGISTRY, "FRAMEWORK", name)(cfg, pooled_size)

@@ -167,6 +167,16 @@ class FNet(Framework):
         self.bottleneck, self.object_attention = bottleneck, object_attention
         self.geometry, self.duplicate_removal = geometry, duplicate_removal
 
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.FNET = CfgNode()
+        own.BLOCKS = 1  # Of spatial-weighted message passing.
+        own.SUBGRAPH_IOU = 0.5
+        own.BOTTLENECK = True
+        own.OBJECT_ATTENTION = False
+        own.GEOMETRY = "sinusoid"  # How attention weighs geometry: sinusoid or mlp.
+        own.DUPLICATE_REMOVAL = False
+
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
         own = settings_of(cfg, "FNET") | {"dim": cfg.MODEL.ROI_RELATION_HEAD.CHANNELS}
@@ -185,7 +195,7 @@ class FNet(Framework):
         rescores = self.duplicate_removal and outputs.refines_proposals
         return FNetBranch(
             blocks,
-            RelationInference(region_shape[0], dim, outputs.num_predicates + 1, self.bottleneck),
+            RelationInference(region_shape[0], dim, outputs.width, self.bottleneck),
             ObjectPredictor(dim, outputs),
             DuplicateRemoval(dim, self.geometry) if rescores else None,
         )

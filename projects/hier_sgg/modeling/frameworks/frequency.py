@@ -28,7 +28,7 @@ class FrequencyBranch(Branch):
 
     def __init__(self, dim: int, outputs: Outputs) -> None:
         super().__init__()
-        self.predictor, self.width = ObjectPredictor(dim, outputs), outputs.num_predicates + 1
+        self.predictor, self.width = ObjectPredictor(dim, outputs), outputs.width
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         logits, deltas = self.predictor(objects.relu(), objects.relu())
@@ -42,6 +42,8 @@ class Frequency(Framework):
     Args:
         overlapping_only: score only the pairs whose boxes overlap, if the image has any.
     """
+
+    pools_regions = False
 
     @configurable
     def __init__(
@@ -57,11 +59,16 @@ class Frequency(Framework):
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.dim, self.overlapping_only = dim, overlapping_only
 
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.FREQUENCY = CfgNode()
+        own.OVERLAPPING_ONLY = True
+
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
         head = cfg.MODEL.ROI_RELATION_HEAD
-        if not head.CUES.FREQUENCY_BIAS or head.PARENT_FIRST or head.HGFL or head.REGION_CONVS:
-            raise InputError("Frequency needs CUES.FREQUENCY_BIAS, no hierarchy and REGION_CONVS 0")
+        if not head.CUES.FREQUENCY_BIAS or head.HGFL:
+            raise InputError("Frequency needs CUES.FREQUENCY_BIAS, and no HGFL")
         own = settings_of(cfg, "FREQUENCY") | {"dim": head.CHANNELS}
         return super().from_config(cfg, pooled_size) | own
 
@@ -72,4 +79,6 @@ class Frequency(Framework):
         return Regions(pairs, objects.boxes[:0], pairs[:0, 0])
 
     def build_branch(self, region_shape: tuple[int, int], outputs: Outputs) -> Branch:
+        if outputs.num_predicates != self.pair_sampler.num_predicates:
+            raise InputError("Frequency needs the Linear classifier: set PARENT_FIRST false")
         return FrequencyBranch(self.dim, outputs)

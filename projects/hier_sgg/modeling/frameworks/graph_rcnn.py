@@ -118,10 +118,10 @@ class GraphRCNNBranch(Branch):
         self.encoder, self.steps = two_layers(channels, dim), steps
         self.attention = NeighbourAttention(dim if attention else 0)
         self.on_features = GraphConvolution(dim, dim)
-        self.by_class_and_predicate = GraphConvolution(num_classes + 1, outputs.num_predicates + 1)
+        self.by_class_and_predicate = GraphConvolution(num_classes + 1, outputs.width)
         # Even the coarse branch needs class logits, of its own, to convolve.
         self.predictor = ObjectPredictor(dim, Outputs(0, num_classes, outputs.refines_proposals))
-        self.classifier = Classifier(dim, outputs.num_predicates + 1)
+        self.classifier = Classifier(dim, outputs.width)
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         relations = self.encoder(regions.relu().mean(1)).index_select(0, graph.region_of_pair)
@@ -141,6 +141,8 @@ class GraphRCNNBranch(Branch):
 
 @FRAMEWORK_REGISTRY.register()
 class GraphRCNN(Framework):
+    free_settings = ("MODEL.ROI_RELATION_HEAD.GRAPH_RCNN.PAIR",)
+
     @configurable
     def __init__(
         self,
@@ -160,6 +162,15 @@ class GraphRCNN(Framework):
         self.first_guess = FirstGuess(dim, num_classes)
         self.repn = RelationProposalNetwork(num_classes, pairs, pair_nms_thresh)
         self.dim, self.num_classes, self.steps, self.attention = dim, num_classes, steps, attention
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.GRAPH_RCNN = CfgNode()
+        own.DIM = 1024
+        own.STEPS = 2
+        own.PAIRS = 256  # Kept by RePN, in training and at inference.
+        own.PAIR_NMS_THRESH = 0.7  # 1 turns it off.
+        own.ATTENTION = True
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:

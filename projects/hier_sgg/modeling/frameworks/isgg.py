@@ -66,7 +66,7 @@ class ISGGBranch(Branch):
         super().__init__()
         self.encoder, self.passing = encoder, IterativeMessagePassing(dim, steps)
         self.predictor = ObjectPredictor(dim, outputs)
-        self.classifier = Classifier(dim, outputs.num_predicates + 1)
+        self.classifier = Classifier(dim, outputs.width)
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         edges = self.encoder(regions.relu()).relu().index_select(0, graph.region_of_pair)
@@ -91,6 +91,14 @@ class ISGG(Framework):
         super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = _encoder(pooled_size, fc_dim, dim, dropout, norm)
         self.fc_dim, self.dim, self.dropout, self.steps = fc_dim, dim, dropout, steps
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.ISGG = CfgNode()
+        own.FC_DIM = 4096
+        own.DIM = 512
+        own.DROPOUT = 0.5
+        own.STEPS = 2
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:

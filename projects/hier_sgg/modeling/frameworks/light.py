@@ -7,7 +7,7 @@ from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hier_sgg.errors import InputError
+from hier_sgg.errors import at_least_one
 
 from ..geometry import box_features, intersections, sizes
 from ..layers import Classifier, two_layers
@@ -70,7 +70,7 @@ class LightBranch(Branch):
         super().__init__()
         self.predictor = ObjectPredictor(dim, outputs)
         self.as_subject, self.as_object = nn.Linear(dim, dim), nn.Linear(dim, dim)
-        self.classifier = Classifier(dim, outputs.num_predicates + 1)
+        self.classifier = Classifier(dim, outputs.width)
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         objects = objects.relu()
@@ -91,6 +91,9 @@ class Light(Framework):
         pairs: how many pairs of an image are scored at inference.
     """
 
+    free_settings = ("MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS",)
+    is_traceable, pools_regions = True, False
+
     @configurable
     def __init__(
         self,
@@ -104,13 +107,17 @@ class Light(Framework):
     ) -> None:
         super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
-        self.ranker, self.num_pairs = PairRanker(num_classes), pairs
+        self.ranker = PairRanker(num_classes)
+        self.num_pairs = at_least_one("LIGHT.PAIRS", pairs)
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.LIGHT = CfgNode()
+        own.DIM = 64
+        own.PAIRS = 512  # Scored at inference, out of an image's N × (N - 1).
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
-        head = cfg.MODEL.ROI_RELATION_HEAD
-        if head.REGION_CONVS or head.FUSION != "none":
-            raise InputError("Light pools no regions, so it needs REGION_CONVS 0 and FUSION none")
         own = settings_of(cfg, "LIGHT") | {"num_classes": len(cfg.MODEL.DATA.OBJECTS)}
         return super().from_config(cfg, pooled_size) | own
 

@@ -72,7 +72,7 @@ class MotifsBranch(Branch):
         for layer in (self.subject, self.object):
             nn.init.ones_(layer.bias)  # Their product starts out letting the region through.
         self.encoder = two_layers(region_size, fc_dim)
-        self.classifier = Classifier(fc_dim, outputs.num_predicates + 1)
+        self.classifier = Classifier(fc_dim, outputs.width)
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         objects, guess = objects.relu(), graph.class_probabilities
@@ -118,6 +118,14 @@ class Motifs(Framework):
         self.first_guess = FirstGuess(fc_dim, num_classes)
         self.fc_dim, self.dim, self.num_classes = fc_dim, dim, num_classes
         self.layers = object_layers, edge_layers
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.MOTIFS = CfgNode()
+        own.FC_DIM = 4096
+        own.DIM = 512
+        own.OBJECT_LAYERS = 1
+        own.EDGE_LAYERS = 1
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:

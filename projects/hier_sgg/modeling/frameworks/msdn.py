@@ -74,7 +74,7 @@ class MSDNBranch(Branch):
         self.encoder = two_layers(region_size, dim)
         self.passing = GatedMessagePassing(dim, gates, steps, outputs.num_classes is not None)
         self.predictor = ObjectPredictor(dim, outputs)
-        self.classifier = Classifier(dim, outputs.num_predicates + 1)
+        self.classifier = Classifier(dim, outputs.width)
 
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         phrases = self.encoder(regions.relu()).index_select(0, graph.region_of_pair)
@@ -99,6 +99,13 @@ class MSDN(Framework):
         super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
         self.dim, self.gates, self.steps = dim, gates, steps
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.ROI_RELATION_HEAD.MSDN = CfgNode()
+        own.DIM = 1024
+        own.GATES = 128
+        own.STEPS = 1
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hier_sgg.config import one_of
+from hier_sgg.errors import one_of
 
 from ..geometry import areas, centres, intersections, sizes
 from ..layers import Classifier, Linear, softmax_over_others

@@ -1,0 +1,134 @@
+"""The names that a model knows, and the words that it answers in."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from hier_sgg.errors import InputError, some_of
+from hier_sgg.hierarchy import Hierarchy, hierarchy_for
+from hier_sgg.structures import Vocabulary
+from hier_sgg.words import WORD_LISTS, Kind, closest_names, match_names, read_words
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """What a model was built for. A config and a model file hold it as MODEL.DATA.
+
+    Attributes:
+        parent_index: each predicate's place in `parents`.
+        object_counts, predicate_counts: how often training saw each name.
+        detected: the classes of the source of objects, if they are not all of `objects`.
+        synonyms: whether a pretrained detector's classes meet these by synonyms too.
+    """
+
+    objects: tuple[str, ...]
+    predicates: tuple[str, ...]
+    parents: tuple[str, ...]
+    parent_index: tuple[int, ...]
+    object_counts: tuple[int, ...]
+    predicate_counts: tuple[int, ...]
+    detected: tuple[str, ...] = ()
+    synonyms: bool = field(default=False, compare=False)
+
+    @classmethod
+    def of(cls, cfg: CfgNode) -> "LabelSpace":
+        if not cfg.MODEL.DATA.OBJECTS:
+            raise InputError(
+                "the config has no classes yet: call hier_sgg.configure_from_data(cfg)"
+            )
+        return cls.from_settings(cfg.MODEL.DATA)
+
+    @classmethod
+    def from_settings(cls, data: Mapping[str, Any]) -> "LabelSpace":
+        values: dict[str, Any] = {key.lower(): value for key, value in data.items()}
+        return cls(**{k: v if isinstance(v, bool) else tuple(v) for k, v in values.items()})
+
+    def settings(self) -> dict[str, Any]:
+        """The content of MODEL.DATA."""
+        values = {name.upper(): getattr(self, name) for name in self.__dataclass_fields__}
+        return {key: x if isinstance(x, bool) else list(x) for key, x in values.items()}
+
+    def write_to(self, cfg: CfgNode) -> None:
+        if cfg.is_frozen():
+            raise InputError("the config is frozen: fill in its classes before cfg.freeze()")
+        cfg.MODEL.DATA.update(self.settings())
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.objects, self.predicates)
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        groups: dict[str, list[str]] = {parent: [] for parent in self.parents}
+        for predicate, parent in zip(self.predicates, self.parent_index, strict=True):
+            groups[self.parents[parent]].append(predicate)
+        return Hierarchy(groups, self.predicates)
+
+    @property
+    def source_classes(self) -> tuple[str, ...]:
+        return self.detected or self.objects
+
+
+@dataclass(frozen=True, eq=False)
+class OutputWords:
+    """The words of a model's output: TEST.OBJECTS and TEST.PREDICATES, or else its own.
+
+    Attributes:
+        of_class: (C,) for each of the model's classes, its word in `vocabulary`, or -1.
+    """
+
+    vocabulary: Vocabulary
+    hierarchy: Hierarchy
+    of_class: np.ndarray
+
+    @classmethod
+    def of(cls, cfg: CfgNode) -> "OutputWords":
+        objects = _listed(cfg.TEST.OBJECTS, "objects")
+        return _output_words(
+            LabelSpace.of(cfg), objects, _listed(cfg.TEST.PREDICATES, "predicates")
+        )
+
+
+def _listed(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
+    if len(words) == 1 and words[0] in WORD_LISTS:
+        return read_words(words[0], kind)
+    return read_words(list(words), kind) if words else ()
+
+
+@lru_cache(maxsize=8)  # The model, its evaluator and its pictures all ask.
+def _output_words(
+    labels: LabelSpace, objects: tuple[str, ...], predicates: tuple[str, ...]
+) -> OutputWords:
+    return OutputWords(
+        Vocabulary(objects or labels.objects, predicates or labels.predicates),
+        hierarchy_for(predicates, labels.hierarchy) if predicates else labels.hierarchy,
+        _word_of_each_class(labels, objects) if objects else np.arange(len(labels.objects)),
+    )
+
+
+def _word_of_each_class(labels: LabelSpace, words: tuple[str, ...]) -> np.ndarray:
+    """A class takes the word that is its name. A word that is left takes the closest free class."""
+    of_class = np.array(match_names(labels.objects, words))
+    detectable = np.array(match_names(labels.objects, labels.source_classes)) >= 0
+    found = set(of_class[detectable].tolist())
+    left = [index for index in range(len(words)) if index not in found]
+    rows = np.flatnonzero(detectable)
+    closest = closest_names([words[index] for index in left], [labels.objects[i] for i in rows])
+    for index, place in zip(left, closest, strict=True):
+        if place >= 0 and of_class[rows[place]] < 0:
+            of_class[rows[place]] = index
+            logger.info(f"{words[index]!r} is found as the model's {labels.objects[rows[place]]!r}")
+    found = set(of_class[detectable].tolist())
+    if lacking := [repr(words[index]) for index in left if index not in found]:
+        logger.warning(
+            f"The model's own detector cannot find {some_of(lacking)}. "
+            "Give their boxes, or use a detector that knows them"
+        )
+    return of_class

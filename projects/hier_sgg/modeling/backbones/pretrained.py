@@ -1,0 +1,68 @@
+"""Pretrained detectors and vision transformers, by their names on the hub or from folders."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from hier_sgg.errors import InputError
+from hier_sgg.hub import model_folder
+
+WEIGHTS = "model.safetensors"
+
+
+def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
+    """A `transformers` detector and its preprocessing settings. No code comes with it."""
+    import transformers  # It takes a second, which other models need not pay.
+
+    folder = model_folder(name, "config.json", "preprocessor_config.json", WEIGHTS)
+    settings = json.loads((folder / "preprocessor_config.json").read_bytes())
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            attn_implementation="eager",  # A CPU trains it three times as fast as the fused form.
+            output_loading_info=True,
+        )
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{name} cannot be loaded as an object detector: {reason}") from None
+    if report["missing_keys"]:
+        raise InputError(
+            f"{name} is not a trained detector: it has no {min(report['missing_keys'])}"
+        )
+    return model, settings
+
+
+def checksum_of(name: str) -> int:
+    """Of a sample of every stored tensor. It does not depend on their names or their order."""
+    tensors = load_file(model_folder(name, WEIGHTS) / WEIGHTS).values()
+    samples = (x.flatten()[::97].float() for x in tensors if x.is_floating_point())
+    return sum(zlib.crc32(sample.numpy().tobytes()) for sample in samples)
+
+
+def vit_source(name: str) -> str:
+    return name if Path(name).is_dir() or "/" in name else f"timm/{name}"
+
+
+def load_vit(name: str, size: int) -> nn.Module:
+    """One of timm's vision transformers for `size` × `size` pixels, by name or from a folder."""
+    import timm
+
+    folder = model_folder(vit_source(name), "config.json", WEIGHTS)
+    try:
+        options = {"pretrained": True, "img_size": size, "weight_init": "skip"}
+        model: Any = timm.create_model(f"local-dir:{folder}", **options)  # type: ignore[arg-type]
+        for block in model.blocks:
+            block.attn.fused_attn = torch.cuda.is_available()  # A CPU is faster without.
+    except Exception as error:
+        raise InputError(f"{name} cannot be loaded as a vision transformer: {error}") from None
+    return model.eval()

@@ -1,0 +1,14 @@
+"""Stage 3, the predicate classifiers: from a pair's vector to its predicates. Start at base.py."""
+
+from .base import CLASSIFIER_REGISTRY, PredicateClassifier, Terms, classifier_type
+from .linear import Linear
+from .parent_first import ParentFirst
+
+__all__ = [
+    "CLASSIFIER_REGISTRY",
+    "Linear",
+    "ParentFirst",
+    "PredicateClassifier",
+    "Terms",
+    "classifier_type",
+]

@@ -1,0 +1,239 @@
+"""The ROI relation head: any framework, with the fine and coarse branches around it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import ROI_HEADS_REGISTRY
+from torch import Tensor
+from torch.nn import functional as F
+
+from hier_sgg.data import LabelSpace
+from hier_sgg.errors import InputError
+from hier_sgg.structures import SceneGraph
+
+from ..backbones import Features
+from ..classifiers import Terms
+from ..frameworks import Framework, Outputs, Reasoning, build_framework
+from ..geometry import BOX_CODER
+from ..losses import WeightedCrossEntropy, global_mean, known_of_rows
+from ..objects import Objects, Truth
+from ..pair_graph import PairGraph
+from ..pairs import PairTargets
+from ..sources import source_type
+from ..stage import BACKGROUND, Row, Stage, class_layouts, named_rows
+from .context import CategoryContext
+from .cues import FrequencyBias, PairCues, count_frequencies
+from .hgfl import CoarseLevel, RegionFeatures
+from .level import Level
+from .object_sampler import ObjectSampler
+from .pooling import Pooler
+
+MAX_OBJECTS = 1000
+MAX_REGIONS = 50_000
+
+
+@dataclass(frozen=True)
+class SampledPairs:
+    """A training batch's P pairs, as `PredicateClassifier.losses` takes them."""
+
+    terms: Terms
+    targets: Tensor
+    known: Tensor | None
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One image's pairs at inference.
+
+    Attributes:
+        objects: with the classes that the head found, and refined boxes if they were proposals.
+        ends: (P, 2) subject and object indices.
+        terms: from rows of `ends` to their evidence. A pair that is not asked for costs little.
+    """
+
+    objects: Objects
+    ends: Tensor
+    terms: Callable[[Tensor], Terms]
+
+
+@ROI_HEADS_REGISTRY.register()
+class RelationHead(Stage):
+    """Pools objects and regions, and lets the framework reason over them."""
+
+    is_trained: Tensor
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        labels: LabelSpace,
+        pooler: Pooler,
+        object_sampler: ObjectSampler,
+        framework: Framework,
+        regions: RegionFeatures,
+        fine: Level,
+        context: CategoryContext | None = None,
+        coarse: CoarseLevel | None = None,
+        object_criterion: WeightedCrossEntropy | None = None,
+        box_loss_weight: float = 0.5,
+        box_beta: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.labels, self.is_traceable = labels, context is None
+        self.pooler, self.object_sampler, self.framework = pooler, object_sampler, framework
+        self.context, self.regions, self.fine, self.coarse = context, regions, fine, coarse
+        self.object_criterion = object_criterion or WeightedCrossEntropy(labels.object_counts)
+        self.box_loss_weight, self.box_beta = box_loss_weight, box_beta
+        is_trained = torch.tensor(labels.object_counts) > 0
+        self.register_buffer("is_trained", is_trained, persistent=False)
+
+    @classmethod
+    def from_config(
+        cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec], width: int
+    ) -> dict[str, Any]:
+        """`width` is that of the vector that the predicate classifier reads."""
+        head, labels, source = cfg.MODEL.ROI_RELATION_HEAD, LabelSpace.of(cfg), source_type(cfg)
+        num_classes, sampler = len(labels.objects), head.SAMPLER
+        weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
+        pooler = Pooler(cfg, input_shape)
+        framework = build_framework(cfg, pooler.pixels * pooler.channels)
+        context = None
+        if head.CONTEXT.KIND != "none":
+            context = CategoryContext(cfg, framework.object_dim, source.gives_names)
+        regions = RegionFeatures(cfg, pooler.channels)
+
+        def level_parts(outputs: Outputs, num_logits: int) -> dict[str, Any]:
+            bias = None
+            if head.CUES.FREQUENCY_BIAS:
+                bias = FrequencyBias(num_classes, num_logits, head.CUES.TRAIN_FREQUENCY_BIAS)
+            branch = framework.build_branch((pooler.pixels, regions.channels), outputs)
+            return {"branch": branch, "cues": PairCues(cfg, outputs.width), "bias": bias}
+
+        outputs = Outputs(width - 1, num_classes, source.gives_proposals)
+        fine, coarse = Level(**level_parts(outputs, len(labels.predicates) + 1)), None
+        if head.HGFL:
+            parts = level_parts(Outputs(len(labels.parents)), len(labels.parents) + 1)
+            coarse = CoarseLevel(labels, weighting, head.LOSS.COARSE_WEIGHT, **parts)
+        return {
+            "labels": labels,
+            "pooler": pooler,
+            "object_sampler": ObjectSampler(
+                num_classes,
+                sampler.OBJECTS,
+                sampler.OBJECT_POSITIVE_FRACTION,
+                sampler.IOU_THRESHOLDS,
+                sampler.APPEND_GT,
+            ),
+            "framework": framework,
+            "context": context,
+            "regions": regions,
+            "fine": fine,
+            "coarse": coarse,
+            "object_criterion": WeightedCrossEntropy(labels.object_counts, *weighting),
+            "box_loss_weight": head.LOSS.BOX_WEIGHT,
+            "box_beta": head.LOSS.BOX_BETA,
+        }
+
+    def row_layouts(self, labels: LabelSpace) -> list[list[Row]]:
+        levels = named_rows("predicate", labels.predicates), named_rows("parent", labels.parents)
+        return [*class_layouts(labels.objects), *([*rows, BACKGROUND] for rows in levels)]
+
+    def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
+        """Start the frequency bias, if there is one, from the training graphs."""
+        if self.fine.bias is not None:
+            counts = count_frequencies(graphs, self.labels.vocabulary)
+            self.fine.bias.fit(counts)
+            if self.coarse is not None and self.coarse.bias is not None:
+                self.coarse.bias.fit(counts @ self.coarse.membership.cpu())
+
+    def forward(
+        self, features: Features, objects: list[Objects], truth: list[Truth]
+    ) -> tuple[SampledPairs, dict[str, Tensor]]:
+        """A training batch's pairs, and the head's own losses, whose keys never vary."""
+        images = zip(objects, truth, strict=True)
+        objects = [self.object_sampler(image, true.instances) for image, true in images]
+        targets = [
+            self.framework.pair_sampler.targets(image, len(true.instances), true.relations)
+            for image, true in zip(objects, truth, strict=True)
+        ]
+        graph, encoded, fine_maps, coarse_maps, losses = self._encode(features, objects, targets)
+        pair_targets = torch.cat([t[r.pairs] for t, r in zip(targets, graph.regions, strict=True)])
+        pair_counts = [len(image.pairs) for image in graph.regions]
+        known = known_of_rows([true.known_predicates for true in truth], pair_counts)
+        rows = torch.arange(len(pair_targets), device=pair_targets.device)
+
+        fine = self.fine.branch(encoded, fine_maps, graph)
+        labels = graph.labels_from(fine.object_logits, training=True)
+        losses |= fine.losses | self._object_losses(fine, graph, truth)
+        terms = self.fine.terms(fine, graph, labels, rows)
+        if self.coarse is not None:
+            coarse = self.coarse.branch(encoded, coarse_maps, graph)
+            coarse_terms = self.coarse.terms(coarse, graph, labels, rows)
+            losses["loss_parent"] = self.coarse.loss(coarse_terms, pair_targets, known)
+        return SampledPairs(terms, pair_targets, known), losses
+
+    def inference(self, features: Features, objects: Objects) -> Pairs:
+        if len(objects) > MAX_OBJECTS:
+            raise InputError(f"{len(objects)} objects are over the limit of {MAX_OBJECTS} an image")
+        graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
+        fine = self.fine.branch(encoded, fine_maps, graph)
+        objects = self._classified(objects, fine)
+        return Pairs(objects, graph.pairs, partial(self.fine.terms, fine, graph, objects.labels))
+
+    def _encode(
+        self, features: Features, objects: list[Objects], targets: list[PairTargets] | None
+    ) -> tuple[PairGraph, Tensor, Tensor, Tensor | None, dict[str, Tensor]]:
+        """The graph, (N, D) objects, (M, L, D) fine and coarse maps, and the proposal's losses."""
+        encoded = self.framework.encoder(self.pooler(features, [x.boxes for x in objects]))
+        context, losses = None, {}
+        if self.context is not None:
+            encoded, context, losses = self.context(encoded, objects)
+        graph, more = self.framework.propose(objects, encoded, targets)
+        graph, losses = replace(graph, context=context), losses | more
+        if max(graph.region_counts) > MAX_REGIONS:
+            raise InputError(f"the objects form over {MAX_REGIONS} regions, the limit for an image")
+        pooled = self.pooler(features, [image.boxes for image in graph.regions])
+        return graph, encoded, *self.regions(pooled, graph.region_counts), losses
+
+    def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
+        """The objects with the classes, scores and boxes that their source left to the head.
+
+        A given object without a name gets one if that is more likely right than wrong.
+        """
+        if objects.labels is not None and all(objects.names):
+            return objects
+        assert fine.object_logits is not None
+        chances = fine.object_logits.softmax(1)[:, :-1]
+        if objects.labels is not None:
+            scores, guesses = (chances * self.is_trained).max(1)
+            is_named = torch.tensor(list(map(bool, objects.names)), device=scores.device)
+            return replace(objects, labels=objects.labels.where(is_named | (scores < 0.5), guesses))
+        (scores, labels), boxes = chances.max(1), objects.boxes
+        if objects.are_proposals:
+            assert fine.box_deltas is not None
+            deltas = fine.box_deltas[torch.arange(len(labels)), labels]
+            boxes = BOX_CODER.apply_deltas(deltas, boxes)
+            scores = scores if fine.rescoring is None else scores * fine.rescoring
+        classes = self.labels.objects
+        return replace(objects, boxes=boxes, scores=scores, labels=labels, class_names=classes)
+
+    def _object_losses(
+        self, fine: Reasoning, graph: PairGraph, truth: list[Truth]
+    ) -> dict[str, Tensor]:
+        assert fine.object_logits is not None
+        labels = graph.field("gt_labels")
+        targets = F.one_hot(labels, fine.object_logits.shape[1]).float()
+        known = known_of_rows([true.known_classes for true in truth], graph.object_counts)
+        losses = {"loss_object": self.object_criterion(fine.object_logits, targets, known)}
+        if fine.box_deltas is not None:
+            matched = (graph.field("gt_index") >= 0).nonzero().squeeze(1)
+            deltas = BOX_CODER.get_deltas(graph.boxes[matched], graph.field("gt_boxes")[matched])
+            predicted = fine.box_deltas[matched, labels[matched]]
+            error = F.smooth_l1_loss(predicted, deltas, reduction="sum", beta=self.box_beta)
+            losses["loss_box"] = self.box_loss_weight * global_mean(error, len(matched))
+        return losses

@@ -1,0 +1,93 @@
+"""From scored boxes to an image's objects."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import nms
+
+from ...backbones import Features
+from .classes import as_ours
+
+CANDIDATES = 8  # NMS looks at this many times the objects that may stay.
+LOWEST_SCORE = 0.005
+# Beside tuned scores, the detector's probability p counts as SHARE × p ** POWER: it is sure far
+# more often than a thing is annotated, and only its surest boxes are better than the tuned ones.
+SHARE, POWER = 0.6, 16
+
+
+class Target(NamedTuple):
+    """One image's (n, 4) annotated boxes and their (n,) classes.
+
+    `known` is (C,) bool, the classes that its data set has; None for all.
+    """
+
+    boxes: Tensor
+    labels: Tensor
+    known: Tensor | None = None
+
+    def class_error(self, logits: Tensor, scores: Tensor) -> Tensor:
+        """The summed cross-entropy of (Q, C) `logits` against `scores`, over the known classes."""
+        weights = None if self.known is None else self.known.to(logits)
+        return F.binary_cross_entropy_with_logits(logits, scores, weights, reduction="sum")
+
+
+def found_in(features: Features) -> tuple[Tensor, Tensor]:
+    """The pretrained detector's own (B, Q, 4) boxes and (B, Q, L) scores."""
+    return features.for_source["boxes"], features.for_source["scores"]
+
+
+class Detector(nn.Module):
+    """Joins what `tuned` finds with what the pretrained detector is sure of.
+
+    The latter keeps the classes that the data has few examples of, or none. One box may stay
+    under several classes, as the data may call the same thing "coat" or "jacket".
+
+    Args:
+        pretrained_rows: (C,) each class's index among the pretrained detector's, or -1.
+        tuned: called with the features and, in training, the `Target`s. It
+            returns (B, Q, 4) boxes, their (B, Q, C) scores and its losses.
+        learned: for each class, whether `tuned` has had examples of it.
+        limit: the most objects in an image.
+    """
+
+    pretrained_rows: Tensor
+    learned: Tensor
+
+    def __init__(
+        self,
+        pretrained_rows: Tensor,
+        tuned: nn.Module | None,
+        *,
+        learned: Sequence[bool],
+        limit: int = 48,
+        nms_thresh: float = 0.4,
+    ) -> None:
+        super().__init__()
+        self.tuned, self.limit, self.nms_thresh = tuned, limit, nms_thresh
+        self.register_buffer("pretrained_rows", pretrained_rows, persistent=False)
+        self.register_buffer("learned", torch.tensor(learned), persistent=False)
+
+    def candidates(
+        self, features: Features, targets: list[Target] | None = None
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """(B, Q, 4) boxes, (B, Q, C) scores and the losses."""
+        boxes, scores = found_in(features)
+        scores, losses = as_ours(scores, self.pretrained_rows), {}
+        if self.tuned is not None:
+            more_boxes, more_scores, losses = self.tuned(features, targets)
+            boxes = torch.cat([boxes, more_boxes.detach()], 1)
+            scores = torch.cat([SHARE * scores**POWER, more_scores.detach() * self.learned], 1)
+        return boxes.clamp(0, 1), scores, losses
+
+    def select(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One image's (N, 4) boxes, (N,) scores and (N,) classes, after NMS within each class."""
+        classes = len(self.pretrained_rows)
+        scores = scores * (boxes[:, 2:] > boxes[:, :2]).all(1, keepdim=True)
+        scores, cells = scores.flatten().topk(min(CANDIDATES * self.limit, int(scores.numel())))
+        boxes, labels = boxes[cells // classes], cells % classes
+        keep = nms(boxes + 2 * labels[:, None], scores, self.nms_thresh)[: self.limit]
+        keep = keep[scores[keep] >= LOWEST_SCORE]
+        return boxes[keep], scores[keep], labels[keep]

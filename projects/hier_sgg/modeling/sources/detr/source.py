@@ -1,0 +1,130 @@
+"""The source itself: its settings, and the way between its tensors and `Objects`."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from torch import Tensor, nn
+
+from hier_sgg.data import LabelSpace, OutputWords
+from hier_sgg.errors import InputError, at_least_one, one_of
+
+from ...backbones import DetrBackbone, Features
+from ...objects import Objects, Truth, extent_of
+from ..base import SOURCE_REGISTRY, Found, Source
+from .classes import detector_classes
+from .detector import Detector, Target
+from .heads import Heads
+from .tuned_decoder import TunedDecoder
+
+_TUNERS: dict[str, Callable[[DetrBackbone, Tensor, float], nn.Module | None]] = {
+    "none": lambda backbone, rows, dropout: None,
+    "decoder": lambda backbone, rows, dropout: TunedDecoder(backbone, rows),
+    "heads": Heads,
+}
+
+
+@SOURCE_REGISTRY.register()
+class Detr(Source):
+    """
+    Args:
+        wanted: (C,) bool, the classes to look for at inference; by default all.
+    """
+
+    free_settings = tuple(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH"))
+    is_traceable = True
+    own_class: Tensor
+    wanted: Tensor
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        labels: LabelSpace,
+        detector: Detector,
+        wanted: Tensor | None = None,
+        lr_factor: float = 1.0,
+    ) -> None:
+        super().__init__(labels=labels)
+        self.detector, self.lr_factor = detector, lr_factor
+        self.in_features = getattr(detector.tuned, "in_features", ())
+        places = {name: place for place, name in enumerate(labels.source_classes)}
+        own_class = torch.tensor([places.get(name, -1) for name in labels.objects])
+        self.register_buffer("own_class", own_class, persistent=False)  # Of each of the model's.
+        everything = torch.ones(len(places), dtype=torch.bool)
+        self.register_buffer("wanted", everything if wanted is None else wanted, persistent=False)
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        own = cfg.MODEL.DETR
+        # What learns the data's classes: "none", the detector's own "decoder", or new "heads".
+        own.TUNE = "heads"
+        own.DROPOUT = 0.1
+        own.ALIASES = []  # [our class, the detector's] where the two have other names.
+        own.EXTRA_CLASSES = []  # The detector's classes to keep though the data lacks them.
+        own.DETECTIONS = 48  # The most objects in an image.
+        own.NMS_THRESH = 0.4  # Within a class.
+        cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For TUNE's heads; its decoder gets a tenth.
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, backbone: DetrBackbone) -> dict[str, Any]:
+        if not hasattr(backbone, "detect"):
+            raise InputError("MODEL.SOURCE Detr needs MODEL.BACKBONE.NAME build_detr_backbone")
+        own, labels = cfg.MODEL.DETR, LabelSpace.of(cfg)
+        tuner = _TUNERS[one_of("MODEL.DETR.TUNE", own.TUNE, list(_TUNERS))]
+        rows = detector_classes(
+            labels.source_classes,
+            backbone.class_names,
+            dict(own.ALIASES),
+            own.EXTRA_CLASSES,
+            labels.synonyms,
+        )
+        tuned = tuner(backbone, rows, own.DROPOUT)
+        if tuned is None and (rows < 0).all():
+            raise InputError(
+                f"{own.NAME} knows none of the data's classes. Tune it with MODEL.DETR.TUNE, or "
+                "give its names for them in MODEL.DETR.ALIASES"
+            )
+        places = [labels.vocabulary.object_index[name] for name in labels.source_classes]
+        detector = Detector(
+            rows,
+            tuned,
+            learned=[tuned is not None and labels.object_counts[i] > 0 for i in places],
+            limit=at_least_one("MODEL.DETR.DETECTIONS", own.DETECTIONS),
+            nms_thresh=own.NMS_THRESH,
+        )
+        return {
+            "labels": labels,
+            "detector": detector,
+            "wanted": torch.from_numpy(OutputWords.of(cfg).of_class[places] >= 0),
+            "lr_factor": cfg.SOLVER.DETECTOR_LR_FACTOR * getattr(tuned, "lr_factor", 1),
+        }
+
+    def look(
+        self, backbone: DetrBackbone, batch: Tensor, maps: Collection[str]
+    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        own_map, boxes, scores = backbone.detect(batch)
+        others = backbone(batch, {*maps, *self.in_features} - {"detr"})
+        return others | {"detr": own_map}, {"boxes": boxes, "scores": scores}
+
+    def forward(
+        self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
+    ) -> Found:
+        targets = list(map(self._target, truth)) if truth and self.training else None
+        all_boxes, all_scores, losses = self.detector.candidates(features, targets)
+        all_scores, objects = all_scores if truth else all_scores * self.wanted, []
+        for image, size in enumerate(features.image_sizes):
+            shares, scores, labels = self.detector.select(all_boxes[image], all_scores[image])
+            boxes = shares * extent_of(size).to(shares).repeat(2)
+            objects.append(Objects(size, boxes, scores, labels, self.labels.source_classes))
+        return objects, losses
+
+    def _target(self, truth: Truth) -> Target:
+        boxes, labels = truth.instances.gt_boxes.tensor, self.own_class[truth.instances.gt_classes]
+        boxes = boxes / extent_of(truth.instances.image_size).to(boxes).repeat(2)
+        known = None
+        if truth.known_classes is not None:
+            rows = self.own_class[truth.known_classes]
+            known = torch.zeros_like(self.wanted).index_fill_(0, rows[rows >= 0], True)
+        return Target(boxes[labels >= 0], labels[labels >= 0], known)

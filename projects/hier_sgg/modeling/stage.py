@@ -1,0 +1,52 @@
+"""What sources, frameworks and classifiers have in common."""
+
+from typing import Any
+
+from detectron2.config import CfgNode
+from detectron2.utils.registry import Registry
+from torch import nn
+
+from hier_sgg.data import LabelSpace
+from hier_sgg.errors import one_of
+
+Row = tuple[str, ...]  # What one row of a tensor stands for, such as ("class", "horse").
+BACKGROUND: Row = ("background",)
+
+
+class Stage(nn.Module):
+    """A part of the model that is chosen by its name in a registry.
+
+    Attributes:
+        free_settings: its settings that may differ between training a model and running it.
+        is_traceable: whether it runs the same steps on every image, as an ONNX graph has to.
+        lr_factor: what SOLVER.BASE_LR is multiplied by for its parameters.
+    """
+
+    free_settings: tuple[str, ...] = ()
+    is_traceable, lr_factor = False, 1.0
+
+    @staticmethod
+    def add_config(cfg: CfgNode) -> None:
+        """Add its own settings, with their defaults. `add_hier_sgg_config` calls this."""
+
+    def row_layouts(self, labels: LabelSpace) -> list[list[Row]]:
+        """Each way in which an axis of its tensors runs over the names of `labels`.
+
+        Fine-tuning uses these to keep every row with its name.
+        """
+        return []
+
+
+def named_rows(kind: str, names: tuple[str, ...]) -> list[Row]:
+    return [(kind, name) for name in names]
+
+
+def class_layouts(classes: tuple[str, ...]) -> list[list[Row]]:
+    """A row for each class; those and background; and four box deltas for each class."""
+    rows = named_rows("class", classes)
+    return [rows, [*rows, BACKGROUND], [(*row, side) for row in rows for side in "xywh"]]
+
+
+def look_up(registry: Registry, key: str, name: str) -> Any:
+    """The entry of that name, or a refusal in the name of the setting `key`."""
+    return registry.get(one_of(key, name, [known for known, _ in registry]))

@@ -1,0 +1,112 @@
+"""What a config learns from its data and from the weights that it starts with."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from detectron2.config import CfgNode
+from detectron2.modeling import META_ARCH_REGISTRY
+
+from hier_sgg.annotations import Dataset
+from hier_sgg.checkpoint.transfer import respelled
+from hier_sgg.checkpoint.weights import Weights
+from hier_sgg.data import LabelSpace, Splits, hold_out
+from hier_sgg.errors import InputError
+from hier_sgg.hierarchy import Hierarchy, build_hierarchy
+from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.modeling.sources import source_name, source_type
+from hier_sgg.modeling.stage import look_up
+
+
+def configure_from_data(cfg: CfgNode) -> Splits:
+    """Complete a config that is not yet frozen, and return its training and validation data.
+
+    MODEL.DATA gets the names, their counts and the hierarchy. Paths in DATASETS become registered
+    names, which Detectron2's own loaders can open, and which leave out the validation images.
+    """
+    if cfg.is_frozen():
+        raise InputError("the config is frozen: call configure_from_data before cfg.freeze()")
+    use_scene_graph_model(cfg)
+    splits, weights = hold_out(cfg), _first_weights(cfg)
+    objects, predicates = _counts(cfg, splits.train)
+    detected: tuple[str, ...] = ()
+    if cfg.MODEL.KEEP_WORDS and weights and weights.labels:
+        earlier = respelled(weights.labels, tuple(objects), tuple(predicates))
+        if earlier.detected:  # A detector of more classes than the model names keeps that many.
+            detected = tuple(dict.fromkeys([*objects, *earlier.detected]))
+        objects.update(dict(zip(earlier.objects, earlier.object_counts, strict=True)))
+        detected = tuple(name for name in detected if name in objects)
+        if weights.has_relations:
+            predicates.update(dict(zip(earlier.predicates, earlier.predicate_counts, strict=True)))
+        weights = replace(weights, labels=earlier)
+    hierarchy = _hierarchy(cfg, tuple(predicates), splits.train)
+    labels = LabelSpace(
+        objects=tuple(objects),
+        predicates=tuple(predicates),
+        parents=tuple(hierarchy.parents),
+        parent_index=tuple(hierarchy.parent_index.tolist()),
+        object_counts=tuple(objects.values()),
+        predicate_counts=tuple(predicates.values()),
+        detected=detected,
+        synonyms=True,
+    )
+    replace(labels, detected=source_type(cfg).classes_of(cfg, labels, weights)).write_to(cfg)
+    return splits
+
+
+def use_scene_graph_model(cfg: CfgNode) -> None:
+    """Turn the config of one of Detectron2's R-CNNs into that of a model with it as its source."""
+    name = cfg.MODEL.META_ARCHITECTURE
+    if name == "GeneralizedRCNN":
+        cfg.MODEL.SOURCE, cfg.MODEL.META_ARCHITECTURE = source_name(cfg), SceneGraphRCNN.__name__
+    elif look_up(META_ARCH_REGISTRY, "MODEL.META_ARCHITECTURE", name).__module__.startswith(
+        "detectron2."
+    ):
+        raise InputError(
+            f"a relation head goes on a GeneralizedRCNN, and not on a {name}. "
+            "Write its detections to a file, and train on those"
+        )
+
+
+def _first_weights(cfg: CfgNode) -> Weights | None:
+    """MODEL.WEIGHTS, if they can bear on the model's names."""
+    model = cfg.MODEL
+    may_be_ours = model.KEEP_WORDS and not model.WEIGHTS.endswith(".pkl")
+    return (
+        Weights.read(model.WEIGHTS)
+        if model.WEIGHTS and (may_be_ours or model.FROZEN_DETECTOR)
+        else None
+    )
+
+
+def _counts(cfg: CfgNode, train: Dataset) -> tuple[Counter[str], Counter[str]]:
+    """How often each class and each predicate occurs, in the order of the data's vocabulary."""
+    names, predicates = train.vocabulary, train.triplets()[:, 2]
+    if not len(predicates):
+        raise InputError("DATASETS.TRAIN has no relations")
+    if predicates.min() < 0:
+        raise InputError(
+            'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'
+        )
+
+    def counted(known: tuple[str, ...], indices: np.ndarray) -> Counter[str]:
+        counts = np.bincount(indices, minlength=len(known)).tolist()
+        return Counter(dict(zip(known, counts, strict=True)))
+
+    objects = counted(names.objects, train.labels())
+    objects.update(dict.fromkeys(cfg.MODEL.DETR.EXTRA_CLASSES, 0))
+    return objects, counted(names.predicates, predicates)
+
+
+def _hierarchy(cfg: CfgNode, predicates: tuple[str, ...], train: Dataset) -> Hierarchy:
+    settings = cfg.MODEL.HIERARCHY
+    if settings.FILE:
+        return Hierarchy.load(settings.FILE, predicates)
+    return build_hierarchy(
+        predicates,
+        min(settings.NUM_GROUPS, len(predicates)) or None,
+        settings.METHOD,
+        dataset=train,
+        vectors=settings.VECTORS or None,
+        seed=max(cfg.SEED, 0),
+    )
