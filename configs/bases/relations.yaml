@@ -2,7 +2,7 @@
 _BASE_: r50_fpn.yaml
 MODEL:
   FROZEN_DETECTOR: true
-  BACKBONE: {CACHE_GIB: 0} # An image's pyramid is 20 MB, too much to keep.
+  BACKBONE: {CACHE_GIB: 0.0} # An image's pyramid is 20 MB, too much to keep.
   ROI_RELATION_HEAD:
     PARENT_FIRST: false
     HGFL: true

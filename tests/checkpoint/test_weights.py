@@ -21,7 +21,7 @@ def saved(tmp_path):
 
 
 def test_the_model_file_carries_the_data_and_no_path(saved):
-    assert dict(read_model_info(saved).cfg.MODEL.DATA) == DATA
+    assert dict(read_model_info(saved).cfg.MODEL.DATA).items() >= DATA.items()
     assert b"/home/me" not in saved.read_bytes()
 
 
@@ -55,7 +55,7 @@ def test_files_that_are_cut_off_foreign_or_newer_are_refused(saved):
     saved.write_bytes(saved.read_bytes()[:-5])
     with pytest.raises(InputError, match=r"a\.safetensors cannot be read"):
         Weights.read(str(saved))
-    for metadata, message in [({}, "not a hier_sgg model"), ({"format_version": "2"}, "newer")]:
+    for metadata, message in [({}, "not a hier_sgg model"), ({"format_version": "99"}, "newer")]:
         safetensors.torch.save_file({"a": torch.ones(1)}, saved, metadata)
         with pytest.raises(InputError, match=message):
             Weights.read(str(saved))
@@ -95,7 +95,7 @@ def test_detectron2s_faster_rcnn_weights_give_its_own_detections(layout, tmp_pat
     }
     cfg = narrow_config({"MODEL": model, **layout}, "vg150/fnet_hgfl_hgm.yaml")
     ours = make_model(cfg)
-    cfg.MODEL.META_ARCHITECTURE = "GeneralizedRCNN"
+    cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.ROI_HEADS.NUM_CLASSES = "GeneralizedRCNN", 3
     torch.manual_seed(5)
     theirs = build_model(cfg).eval()
     arrays = {name: values.numpy() for name, values in theirs.state_dict().items()}

@@ -9,6 +9,7 @@ from PIL import Image
 from hier_sgg import InputError, SceneGraphPredictor
 from hier_sgg.annotations.scenes import VOCABULARY
 from hier_sgg.cli import main
+from hier_sgg.data import label_space
 from hier_sgg.hierarchy import build_hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou, read_jsonl
 
@@ -70,7 +71,8 @@ def test_given_boxes_come_back_as_they_are(predict, images, tmp_path):
 
 def test_more_confidence_steps_back_and_then_leaves_out(predict, scenes, monkeypatch):
     two_groups = build_hierarchy(VOCABULARY.predicates, 2)  # The scenes' own are mostly of one.
-    monkeypatch.setattr("hier_sgg.inference.predictor.hierarchy_of", lambda cfg: two_groups)
+    monkeypatch.setattr("hier_sgg.data.LabelSpace.hierarchy", property(lambda _: two_groups))
+    monkeypatch.setattr(label_space, "_output_words", label_space._output_words.__wrapped__)
     counts = []
     for confidence in (0, 0.3, 0.5, 0.7, 0.9, 0.999999):
         options = ["--confidence", confidence, "--min-score", 0, "--top-k", 1000, "--no-draw"]

@@ -86,5 +86,5 @@ def test_the_cache_stays_under_its_cap_at_the_cost_of_other_backbones(tmp_path):
     for key in ("old", "new"):
         cache = FeatureCache(key, 14_000)
         for image in torch.arange(5):
-            cache.get(image, lambda: {"x": torch.ones(1, 10, 10, 10)}, torch.device("cpu"))
+            cache.get(image, lambda: ({"x": torch.ones(1, 10, 10, 10)}, {}), torch.device("cpu"))
         assert [path.parent.name for path in tmp_path.rglob("*.safetensors")] == [key] * 3

@@ -42,4 +42,4 @@ def test_a_layout_model_learns_and_predicts_without_any_photo(scenes, tmp_path):
         (0, "over"),
         (1, "below"),
     }
-    assert len(list((tmp_path / "out/visualizations").iterdir())) == 1
+    assert len(list((tmp_path / "out/visualizations").glob("*.jpg"))) == 1

@@ -101,6 +101,7 @@ def _add_model_config(model: CfgNode) -> None:
     model.HIERARCHY.FILE = ""  # A hierarchy file or a shipped name; else it is built from TRAIN.
     model.HIERARCHY.METHOD = "keyword"
     model.HIERARCHY.NUM_GROUPS = 0  # 0 lets the method choose.
+    model.HIERARCHY.ENCODER = ""  # A text encoder's name or folder; by default, by the language.
     model.HIERARCHY.VECTORS = ""  # A word2vec or GloVe file, for METHOD "word2vec".
 
     # Never set by hand: `configure_from_data` fills this in, and a model file carries it.

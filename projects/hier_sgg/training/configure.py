@@ -108,5 +108,6 @@ def _hierarchy(cfg: CfgNode, predicates: tuple[str, ...], train: Dataset) -> Hie
         settings.METHOD,
         dataset=train,
         vectors=settings.VECTORS or None,
+        encoder=settings.ENCODER or None,
         seed=max(cfg.SEED, 0),
     )
