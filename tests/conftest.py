@@ -67,13 +67,16 @@ def multilingual_encoder():
 
 
 @pytest.fixture(scope="session")
-def tiny_hub(tmp_path_factory):
-    """Settings that name a tiny DETR and a tiny ViT with random weights, so nothing downloads."""
+def tiny_hub(tmp_path_factory, tiny_encoder):
+    """Settings for a tiny DETR, ViT and text encoder with random weights, so nothing downloads."""
     from tests.modeling.tiny_hub import save_detector, save_vit
 
     root = tmp_path_factory.mktemp("hub")
     names = {"NAME": save_detector(root / "detr"), "VIT": save_vit(root / "vit"), "VIT_SIZE": 64}
-    return {f"MODEL.DETR.{key}": value for key, value in names.items()}
+    text = {"ENCODER": str(tiny_encoder), "ENCODER_CHANNELS": 32}
+    return {f"MODEL.DETR.{key}": value for key, value in names.items()} | {
+        f"MODEL.ROI_RELATION_HEAD.TEXT.{key}": value for key, value in text.items()
+    }
 
 
 @pytest.fixture(scope="session")

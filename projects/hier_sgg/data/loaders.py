@@ -88,8 +88,8 @@ def build_train_loader(
     streams = [_batches(cfg, photos, "IMS_PER_BATCH", start_iter)]
     if cfg.DATASETS.LAYOUTS:
         blind = SceneGraphMapper(cfg, True, pixels=False)
-        graphs = load_layouts(cfg.DATASETS.LAYOUTS, blind.vocabulary, cfg.DATASETS.ALIKE)
-        layouts = _Samples(Records(graphs), blind, cfg.SEED)
+        sets = load_layouts(cfg.DATASETS.LAYOUTS, blind.vocabulary, cfg.DATASETS.ALIKE)
+        layouts = _Samples(ConcatDataset(map(Records, sets)), blind, cfg.SEED)
         streams.append(_batches(cfg, layouts, "LAYOUTS_PER_BATCH", start_iter))
     for parts in zip(*streams, strict=True):
         batch = list(chain(*parts))

@@ -30,6 +30,7 @@ class Objects:
         columns: (N, ...) further tensors, which become fields of the output's `Instances`.
         names: for given objects at inference, each one's own name, which the model may not
             know; "" for one without.
+        name_vectors: (N, D) their names' vectors, if the model takes any words; 0 for no name.
         gt_index: (N,) the annotated or given box that each one stands for, or -1.
         gt_labels: in training, (N,) that box's class, or C.
         gt_boxes: in training, (N, 4) that box; arbitrary for background.
@@ -44,6 +45,7 @@ class Objects:
     are_proposals: bool = False
     columns: dict[str, Tensor] = field(default_factory=dict)
     names: Sequence[str] = ()
+    name_vectors: Tensor | None = None
     gt_index: Tensor | None = None
     gt_labels: Tensor | None = None
     gt_boxes: Tensor | None = None

@@ -11,11 +11,14 @@ from hier_sgg.annotations import Dataset
 from hier_sgg.checkpoint.transfer import respelled
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import LabelSpace, Splits, hold_out
+from hier_sgg.data.layouts import layout_words
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy, build_hierarchy
 from hier_sgg.modeling import SceneGraphRCNN
+from hier_sgg.modeling.classifiers import classifier_type
 from hier_sgg.modeling.sources import source_name, source_type
 from hier_sgg.modeling.stage import look_up
+from hier_sgg.structures import Vocabulary
 
 
 def configure_from_data(cfg: CfgNode) -> Splits:
@@ -39,6 +42,12 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         if weights.has_relations:
             predicates.update(dict(zip(earlier.predicates, earlier.predicate_counts, strict=True)))
         weights = replace(weights, labels=earlier)
+    if classifier_type(cfg).is_open:
+        known = Vocabulary(tuple(objects), tuple(predicates))
+        classes, counts = layout_words(cfg.DATASETS.LAYOUTS, known)
+        detected = detected or (known.objects if classes else ())
+        objects.update(dict.fromkeys(classes, 0))  # No photo shows what they look like.
+        predicates.update(counts)
     hierarchy = _hierarchy(cfg, tuple(predicates), splits.train)
     labels = LabelSpace(
         objects=tuple(objects),

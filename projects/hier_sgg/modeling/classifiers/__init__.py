@@ -1,8 +1,9 @@
 """Stage 3, the predicate classifiers: from a pair's vector to its predicates. Start at base.py."""
 
-from .base import CLASSIFIER_REGISTRY, PredicateClassifier, Terms, classifier_type
+from .base import CLASSIFIER_REGISTRY, PredicateClassifier, Terms, classifier_type, name_channels
 from .linear import Linear
 from .parent_first import ParentFirst
+from .text import Text
 
 __all__ = [
     "CLASSIFIER_REGISTRY",
@@ -10,5 +11,7 @@ __all__ = [
     "ParentFirst",
     "PredicateClassifier",
     "Terms",
+    "Text",
     "classifier_type",
+    "name_channels",
 ]

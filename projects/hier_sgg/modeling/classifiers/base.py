@@ -141,3 +141,8 @@ def classifier_type(cfg: CfgNode) -> type[PredicateClassifier]:
     head = cfg.MODEL.ROI_RELATION_HEAD
     name = head.CLASSIFIER or ("ParentFirst" if head.PARENT_FIRST else "Linear")
     return look_up(CLASSIFIER_REGISTRY, "CLASSIFIER", name)
+
+
+def name_channels(cfg: CfgNode) -> int:
+    """The width of `Objects.name_vectors`, or 0 where the classifier is closed."""
+    return cfg.MODEL.ROI_RELATION_HEAD.TEXT.ENCODER_CHANNELS if classifier_type(cfg).is_open else 0

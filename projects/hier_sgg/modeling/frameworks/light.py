@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from hier_sgg.errors import at_least_one
 
+from ..classifiers import name_channels
 from ..geometry import box_features, intersections, sizes
 from ..layers import Classifier, two_layers
 from ..losses import global_mean
@@ -32,11 +33,19 @@ class PairRanker(nn.Module):
 
     Each object gets a vector as a subject and one as an object. A pair's logit is their dot
     product, plus how much of each box the other covers, weighed by the two vectors' first entries.
+
+    Args:
+        name_channels: if not 0, it reads the objects' `name_vectors` in place of their classes.
     """
 
-    def __init__(self, num_classes: int, dim: int = 32) -> None:
+    def __init__(self, num_classes: int, name_channels: int = 0, dim: int = 32) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(num_classes + 1, dim, padding_idx=num_classes)
+        self.unknown, self.reads_vectors = num_classes, name_channels > 0
+        self.embedding = (
+            nn.Linear(name_channels, dim, bias=False)
+            if name_channels
+            else nn.Embedding(num_classes + 1, dim, padding_idx=num_classes)
+        )
         nn.init.zeros_(self.embedding.weight)  # So an untrained class is an unknown one.
         self.mlp = nn.Sequential(
             nn.Linear(dim + 6, 2 * dim), nn.ReLU(), nn.Linear(2 * dim, 2 * dim)
@@ -44,14 +53,15 @@ class PairRanker(nn.Module):
 
     def forward(self, graph: PairGraph) -> tuple[Tensor, ...]:
         """The objects' (N, dim) vectors as subjects and as objects."""
-        if graph.knows_labels:
-            labels = graph.field("labels")
+        if self.reads_vectors:
+            names = graph.field("name_vectors")
+        elif graph.knows_labels:
+            names = graph.field("labels")
         else:
-            unknown = self.embedding.num_embeddings - 1
-            labels = torch.full((len(graph.boxes),), unknown, device=graph.boxes.device)
+            names = torch.full((len(graph.boxes),), self.unknown, device=graph.boxes.device)
         places = box_features(graph.boxes, graph.image_sizes).log1p()
         with full_precision(places.device):
-            return self.mlp(torch.cat([self.embedding(labels), places], 1)).chunk(2, 1)
+            return self.mlp(torch.cat([self.embedding(names), places], 1)).chunk(2, 1)
 
     @staticmethod
     def logits(boxes: Tensor, as_subject: Tensor, as_object: Tensor) -> Tensor:
@@ -101,13 +111,14 @@ class Light(Framework):
         pair_sampler: PairSampler,
         pooled_size: int,
         num_classes: int,
+        name_channels: int = 0,
         dim: int = 64,
         norm: str = "",
         pairs: int = 512,
     ) -> None:
         super().__init__(pair_sampler=pair_sampler, object_dim=dim)
         self.encoder = two_layers(pooled_size, dim, norm=norm)
-        self.ranker = PairRanker(num_classes)
+        self.ranker = PairRanker(num_classes, name_channels)
         self.num_pairs = at_least_one("LIGHT.PAIRS", pairs)
 
     @staticmethod
@@ -118,8 +129,8 @@ class Light(Framework):
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
-        own = settings_of(cfg, "LIGHT") | {"num_classes": len(cfg.MODEL.DATA.OBJECTS)}
-        return super().from_config(cfg, pooled_size) | own
+        names = {"num_classes": len(cfg.MODEL.DATA.OBJECTS), "name_channels": name_channels(cfg)}
+        return super().from_config(cfg, pooled_size) | settings_of(cfg, "LIGHT") | names
 
     def build_branch(self, region_shape: tuple[int, int], outputs: Outputs) -> Branch:
         return LightBranch(self.object_dim, outputs)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
 
+from ..classifiers import name_channels
 from ..geometry import NUM_PAIR_FEATURES, pair_features
 from ..layers import Classifier, Linear
 from ..pair_graph import PairGraph
@@ -77,6 +78,7 @@ class PairCues(nn.Module):
         context: the width of `graph.context`, or 0.
         unknown_rate: how often a label is replaced by "unknown" in training. With that, a class
             that is never trained on stays the same as "unknown".
+        name_channels: if not 0, it reads the objects' `name_vectors` in place of their classes.
     """
 
     @configurable
@@ -91,12 +93,15 @@ class PairCues(nn.Module):
         channels: int = 256,
         dropout: float = 0.0,
         unknown_rate: float = 0.0,
+        name_channels: int = 0,
     ) -> None:
         super().__init__()
         self.geometry, self.unknown_rate = geometry, unknown_rate
         width = channels // 4
-        self.embedding = None
-        if labels:
+        self.embedding, self.names = None, None
+        if labels and name_channels:
+            self.names = Linear(name_channels, width, bias=False)
+        elif labels:
             # Row C, for a class that the model does not know, stays zero.
             self.embedding = nn.Embedding(num_classes + 1, width, padding_idx=num_classes)
             if unknown_rate:
@@ -126,6 +131,7 @@ class PairCues(nn.Module):
             "channels": head.CUES.CHANNELS,
             "dropout": head.CUES.DROPOUT,
             "unknown_rate": head.CUES.UNKNOWN_RATE,
+            "name_channels": name_channels(cfg),
         }
 
     def forward(self, graph: PairGraph, labels: Tensor, pairs: Tensor) -> Tensor:
@@ -137,6 +143,9 @@ class PairCues(nn.Module):
             if self.training and self.unknown_rate:
                 ends = ends * (torch.rand_like(ends[:, :, :1]) >= self.unknown_rate)
             inputs.append(self.dropout(ends.flatten(1)))
+        if self.names is not None:
+            names = self.names(graph.field("name_vectors"))
+            inputs.append(self.dropout(nn.functional.embedding(pairs, names).flatten(1)))
         if graph.context is not None:
             inputs.append(self.dropout(nn.functional.embedding(pairs, graph.context).flatten(1)))
         if self.geometry:

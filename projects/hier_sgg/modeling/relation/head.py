@@ -1,6 +1,6 @@
 """The ROI relation head: any framework, with the fine and coarse branches around it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,15 +12,15 @@ from detectron2.modeling import ROI_HEADS_REGISTRY
 from torch import Tensor
 from torch.nn import functional as F
 
-from hier_sgg.data import LabelSpace
+from hier_sgg.data import LabelSpace, OutputWords
 from hier_sgg.errors import InputError
 from hier_sgg.structures import SceneGraph
 
 from ..backbones import Features
-from ..classifiers import Terms
+from ..classifiers import Terms, name_channels
 from ..frameworks import Framework, Outputs, Reasoning, build_framework
 from ..geometry import BOX_CODER
-from ..losses import WeightedCrossEntropy, global_mean, known_of_rows
+from ..losses import WeightedCrossEntropy, among_known, global_mean, known_of_rows
 from ..objects import Objects, Truth
 from ..pair_graph import PairGraph
 from ..pairs import PairTargets
@@ -30,6 +30,7 @@ from .context import CategoryContext
 from .cues import FrequencyBias, PairCues, count_frequencies
 from .hgfl import CoarseLevel, RegionFeatures
 from .level import Level
+from .names import NameVectors
 from .object_sampler import ObjectSampler
 from .pooling import Pooler
 
@@ -63,9 +64,16 @@ class Pairs:
 
 @ROI_HEADS_REGISTRY.register()
 class RelationHead(Stage):
-    """Pools objects and regions, and lets the framework reason over them."""
+    """Pools objects and regions, and lets the framework reason over them.
+
+    Args:
+        names: for a classifier that takes any words.
+        blind_rate: the share of pairs whose appearance training hides, as layouts hide theirs.
+        has_word: (C,) bool, the classes that the output can name; by default all.
+    """
 
     is_trained: Tensor
+    is_nameable: Tensor
 
     @configurable
     def __init__(
@@ -79,6 +87,9 @@ class RelationHead(Stage):
         fine: Level,
         context: CategoryContext | None = None,
         coarse: CoarseLevel | None = None,
+        names: NameVectors | None = None,
+        blind_rate: float = 0.0,
+        has_word: Sequence[bool] = (),
         object_criterion: WeightedCrossEntropy | None = None,
         box_loss_weight: float = 0.5,
         box_beta: float = 1.0,
@@ -91,6 +102,12 @@ class RelationHead(Stage):
         self.box_loss_weight, self.box_beta = box_loss_weight, box_beta
         is_trained = torch.tensor(labels.object_counts) > 0
         self.register_buffer("is_trained", is_trained, persistent=False)
+        self.names, self.blind_rate = names, blind_rate
+        # Data sets call one thing by several names, so those that are not in use are no rivals.
+        in_source = set(labels.source_classes)
+        is_nameable = torch.tensor([name in in_source for name in labels.objects])
+        is_nameable |= torch.tensor(has_word or True)
+        self.register_buffer("is_nameable", is_nameable, persistent=False)
 
     @classmethod
     def from_config(
@@ -134,6 +151,9 @@ class RelationHead(Stage):
             "regions": regions,
             "fine": fine,
             "coarse": coarse,
+            "names": NameVectors(cfg) if name_channels(cfg) else None,
+            "blind_rate": head.TEXT.BLIND_RATE if name_channels(cfg) else 0.0,
+            "has_word": (OutputWords.of(cfg).of_class >= 0).tolist(),
             "object_criterion": WeightedCrossEntropy(labels.object_counts, *weighting),
             "box_loss_weight": head.LOSS.BOX_WEIGHT,
             "box_beta": head.LOSS.BOX_BETA,
@@ -169,8 +189,14 @@ class RelationHead(Stage):
 
         fine = self.fine.branch(encoded, fine_maps, graph)
         labels = graph.labels_from(fine.object_logits, training=True)
-        losses |= fine.losses | self._object_losses(fine, graph, truth)
+        graph = self._with_guessed_names(graph, fine, features)
+        losses |= fine.losses | self._object_losses(fine, graph, truth[: len(features.image_sizes)])
         terms = self.fine.terms(fine, graph, labels, rows)
+        if self.blind_rate:
+            is_shown = torch.rand(len(rows), 1, device=rows.device) >= self.blind_rate
+            is_shown[sum(pair_counts[: len(features.image_sizes)]) :] = False
+            appearance = terms.vectors["appearance"] * is_shown
+            terms = replace(terms, vectors=terms.vectors | {"appearance": appearance})
         if self.coarse is not None:
             coarse = self.coarse.branch(encoded, coarse_maps, graph)
             coarse_terms = self.coarse.terms(coarse, graph, labels, rows)
@@ -183,12 +209,16 @@ class RelationHead(Stage):
         graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
         fine = self.fine.branch(encoded, fine_maps, graph)
         objects = self._classified(objects, fine)
+        if not all(objects.names) or not graph.knows_labels:
+            graph = self._with_guessed_names(graph, fine, features)
         return Pairs(objects, graph.pairs, partial(self.fine.terms, fine, graph, objects.labels))
 
     def _encode(
         self, features: Features, objects: list[Objects], targets: list[PairTargets] | None
     ) -> tuple[PairGraph, Tensor, Tensor, Tensor | None, dict[str, Tensor]]:
         """The graph, (N, D) objects, (M, L, D) fine and coarse maps, and the proposal's losses."""
+        if self.names is not None:
+            objects = self.names(objects, len(features.image_sizes))
         encoded = self.framework.encoder(self.pooler(features, [x.boxes for x in objects]))
         context, losses = None, {}
         if self.context is not None:
@@ -200,6 +230,15 @@ class RelationHead(Stage):
         pooled = self.pooler(features, [image.boxes for image in graph.regions])
         return graph, encoded, *self.regions(pooled, graph.region_counts), losses
 
+    def _with_guessed_names(
+        self, graph: PairGraph, fine: Reasoning, features: Features
+    ) -> PairGraph:
+        if self.names is None:
+            return graph
+        assert fine.object_logits is not None
+        logits = among_known(fine.object_logits, self.is_trained)[:, :-1]
+        return self.names.guessed(graph, logits, len(features.image_sizes))
+
     def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
         """The objects with the classes, scores and boxes that their source left to the head.
 
@@ -208,7 +247,8 @@ class RelationHead(Stage):
         if objects.labels is not None and all(objects.names):
             return objects
         assert fine.object_logits is not None
-        chances = fine.object_logits.softmax(1)[:, :-1]
+        rivals = self.is_nameable if self.names is None else self.is_nameable & self.is_trained
+        chances = among_known(fine.object_logits, rivals).softmax(1)[:, :-1]
         if objects.labels is not None:
             scores, guesses = (chances * self.is_trained).max(1)
             is_named = torch.tensor(list(map(bool, objects.names)), device=scores.device)
@@ -225,11 +265,13 @@ class RelationHead(Stage):
     def _object_losses(
         self, fine: Reasoning, graph: PairGraph, truth: list[Truth]
     ) -> dict[str, Tensor]:
+        """`truth` is that of the images with a photo, which come first."""
         assert fine.object_logits is not None
-        labels = graph.field("gt_labels")
-        targets = F.one_hot(labels, fine.object_logits.shape[1]).float()
-        known = known_of_rows([true.known_classes for true in truth], graph.object_counts)
-        losses = {"loss_object": self.object_criterion(fine.object_logits, targets, known)}
+        labels, counts = graph.field("gt_labels"), graph.object_counts[: len(truth)]
+        logits = fine.object_logits[: sum(counts)]
+        targets = F.one_hot(labels[: len(logits)], logits.shape[1]).float()
+        known = known_of_rows([true.known_classes for true in truth], counts)
+        losses = {"loss_object": self.object_criterion(logits, targets, known)}
         if fine.box_deltas is not None:
             matched = (graph.field("gt_index") >= 0).nonzero().squeeze(1)
             deltas = BOX_CODER.get_deltas(graph.boxes[matched], graph.field("gt_boxes")[matched])
