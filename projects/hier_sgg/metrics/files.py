@@ -61,7 +61,8 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
     if not lines:
         raise InputError(f"{path} is empty")
     if strangers := [name for name in lines if name not in index]:
-        example = f"{path}, {unit} {lines[strangers[0]]}: {_quote(strangers[0])} is not in the ground truth"
+        first = strangers[0]
+        example = f"{path}, {unit} {lines[first]}: {_quote(first)} is not in the ground truth"
         if len(strangers) == len(lines):
             known = f" Its images have names such as {_quote(truth.names[0])}." if index else ""
             raise InputError(f"{example}; none of the file's {len(lines)} images is.{known}")
