@@ -2,18 +2,43 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from hier_sgg.files import StrPath
 
 from .encoder import DEFAULT_ENCODER, embed
+from .kinds import Lineage, lineages
+from .matching import match_names
 
-CLOSE = 0.55  # The cosine below which two names are of different things.
+# The cosine from which two names count as kin. Between the table of kinds and COCO's names, the
+# nearest by vector is kin two times in three above this, and one time in four at 0.55 to 0.6.
+CLOSE = 0.7
 
 
 def closest_names(
     names: Sequence[str], known: Sequence[str], encoder: StrPath = DEFAULT_ENCODER
 ) -> list[int]:
-    """For each name, the index of the closest `known` one, or -1 if none is close."""
-    if not names or not known:
-        return [-1] * len(names)
-    cosines = embed(names, encoder) @ embed(known, encoder).T
-    return [int(row.argmax()) if row.max() >= CLOSE else -1 for row in cosines]
+    """For each name, the index of the closest `known` one, or -1 if none is close.
+
+    That is the same thing by another name, or else the nearest more general kind, or else the
+    nearest more special one. The encoder is loaded only for names that have none of these, and
+    it never joins two that the table of kinds keeps apart, such as "horse" and "cow".
+    """
+    closest = match_names(names, known)
+    ours, others = lineages(names), lineages(known)
+    for row, lineage in enumerate(ours):
+        if closest[row] < 0:
+            closest[row] = _nearest_kin(lineage, others)
+    is_listed = np.array([other.is_listed for other in others], bool)
+    undecided = {row: ~(is_listed & ours[row].is_listed) for row in range(len(names))}
+    if rows := [row for row, columns in undecided.items() if closest[row] < 0 and columns.any()]:
+        cosines = embed([names[row] for row in rows], encoder) @ embed(known, encoder).T
+        for row, values in zip(rows, cosines * [undecided[row] for row in rows], strict=True):
+            closest[row] = int(values.argmax()) if values.max() >= CLOSE else -1
+    return closest
+
+
+def _nearest_kin(lineage: Lineage, others: Sequence[Lineage]) -> int:
+    steps = enumerate(map(lineage.steps_to, others))
+    kin = [(count < 0, abs(count), index) for index, count in steps if count is not None]
+    return min(kin)[2] if kin else -1
