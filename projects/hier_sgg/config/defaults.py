@@ -86,6 +86,8 @@ def _add_model_config(model: CfgNode) -> None:
     # Where SGDet's objects come from: RPN, RCNN, Detr or another name in SOURCE_REGISTRY.
     # Empty, it is the detector that the rest of the config describes.
     model.SOURCE = ""
+    # What a LazyConfig passed to the stages' constructors, each as "Class.argument=JSON".
+    model.STAGE_ARGUMENTS = []
     # On, the backbone and the source stay as they are in MODEL.WEIGHTS.
     model.FROZEN_DETECTOR = False
     # Off, the model only detects, to be loaded later with FROZEN_DETECTOR.

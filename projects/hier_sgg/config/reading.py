@@ -26,15 +26,23 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
     A path that does not exist is looked up among the shipped configs.
     """
     cfg = default_config()
-    shipped = Path(str(resources.files("hier_sgg.configs")), str(path).removeprefix("configs/"))
-    path = shipped if shipped.is_file() and not Path(path).exists() else path
-    for source, settings in read_with_bases(os.path.expanduser(path)):
+    if str(path).endswith(".py"):
+        raise InputError(
+            f"{path} is a program, which only `train` runs. Give its run's config.yaml"
+        )
+    for source, settings in read_with_bases(locate_config(path)):
         merge_settings(cfg, settings, source)
     if len(overrides) % 2:
         raise InputError(f"settings come as KEY VALUE pairs, and {overrides[-1]!r} is left over")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
         merge_settings(cfg, {key: value}, "the command line")
     return cfg
+
+
+def locate_config(path: StrPath) -> str:
+    path = os.path.expanduser(path)
+    shipped = Path(str(resources.files("hier_sgg.configs")), path.removeprefix("configs/"))
+    return str(shipped) if shipped.is_file() and not os.path.exists(path) else path
 
 
 def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:

@@ -26,6 +26,7 @@ from .objects import Objects, Truth
 from .precision import mixed_precision
 from .relation import RelationHead
 from .sources import Source, keep_detectron2_names, source_type
+from .stage import build_stage
 
 
 @META_ARCH_REGISTRY.register()
@@ -75,11 +76,11 @@ class SceneGraphRCNN(nn.Module):
         if one_of("TASK", head.TASK, TASKS) != "sgdet" and not model.RELATION_ON:
             raise InputError("without RELATION_ON, TASK must be sgdet")
         backbone, relation_head, classifier = build_backbone(cfg), None, None
-        source = source_type(cfg)(cfg, backbone)
+        source = build_stage(source_type(cfg), cfg, backbone)
         if model.RELATION_ON:
-            classifier = classifier_type(cfg)(cfg)
-            build_head = ROI_HEADS_REGISTRY.get(head.NAME)
-            relation_head = build_head(cfg, backbone.output_shape(), classifier.width)
+            classifier = build_stage(classifier_type(cfg), cfg)
+            head_type = ROI_HEADS_REGISTRY.get(head.NAME)
+            relation_head = build_stage(head_type, cfg, backbone.output_shape(), classifier.width)
         frozen = ["backbone"] * (model.BACKBONE.FROZEN or traits_of(backbone).is_frozen)
         return {
             "backbone": backbone,

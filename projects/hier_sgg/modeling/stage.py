@@ -1,5 +1,6 @@
 """What sources, frameworks and classifiers have in common."""
 
+import json
 from typing import Any
 
 from detectron2.config import CfgNode
@@ -7,7 +8,7 @@ from detectron2.utils.registry import Registry
 from torch import nn
 
 from hier_sgg.data import LabelSpace
-from hier_sgg.errors import one_of
+from hier_sgg.errors import InputError, one_of
 
 Row = tuple[str, ...]  # What one row of a tensor stands for, such as ("class", "horse").
 BACKGROUND: Row = ("background",)
@@ -50,3 +51,21 @@ def class_layouts(classes: tuple[str, ...]) -> list[list[Row]]:
 def look_up(registry: Registry, key: str, name: str) -> Any:
     """The entry of that name, or a refusal in the name of the setting `key`."""
     return registry.get(one_of(key, name, [known for known, _ in registry]))
+
+
+def build_stage(stage: Any, cfg: CfgNode, *inputs: Any) -> Any:
+    """Call the class, with any arguments that MODEL.STAGE_ARGUMENTS has for it."""
+    prefix, arguments = f"{stage.__name__}.", {}
+    for text in cfg.MODEL.STAGE_ARGUMENTS:
+        key, _, value = str(text).partition("=")
+        try:
+            if key.startswith(prefix):
+                arguments[key.removeprefix(prefix)] = json.loads(value)
+        except ValueError:
+            raise InputError(f"MODEL.STAGE_ARGUMENTS: {text} is not Class.argument=JSON") from None
+    try:
+        return stage(cfg, *inputs, **arguments)
+    except TypeError as error:
+        if not arguments:
+            raise
+        raise InputError(f"{stage.__name__} cannot be built with {arguments}: {error}") from error

@@ -57,7 +57,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         object_counts=tuple(objects.values()),
         predicate_counts=tuple(predicates.values()),
         detected=detected,
-        synonyms=True,
+        synonyms=cfg.MODEL.DATA.SYNONYMS or not cfg.MODEL.DATA.OBJECTS,  # As its run had it.
     )
     replace(labels, detected=source_type(cfg).classes_of(cfg, labels, weights)).write_to(cfg)
     return splits

@@ -1,6 +1,6 @@
 """A run as the `train` command makes it: with a lock on its folder, a log and the rule on files."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,12 @@ from detectron2.utils import comm
 from hier_sgg.checkpoint.model_file import FINAL_MODEL, locate, read_model_info
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.config import check_same_model
-from hier_sgg.data import hold_out
 from hier_sgg.data.splits import with_given_names
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, set_aside, writing_as
 
-from .config_checks import check_test_sets
+from .checks import check_object_counts, check_photos, check_test_sets, check_vocabulary
 from .configure import configure_from_data, use_scene_graph_model
-from .data_checks import check_object_counts, check_photos, check_vocabulary
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
 from .trainer import Trainer
@@ -35,7 +33,7 @@ def train(
     """
     torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
     trainer = trainer_class(_as_started(cfg) if resume else cfg)
-    folder, is_main = Path(cfg.OUTPUT_DIR), comm.is_main_process()
+    folder, is_main = Path(trainer.cfg.OUTPUT_DIR), comm.is_main_process()
     with ExitStack() as stack:
         if is_main:
             lock = stack.enter_context(FolderLock(folder, "OUTPUT_DIR"))
@@ -90,11 +88,13 @@ def _check_in_place(lock: FolderLock) -> None:
 
 
 def _as_started(cfg: CfgNode) -> CfgNode:
-    """A copy with the run's drawn seed, its order of colours, and its first weights' new place."""
+    """A copy with what the run drew or took by default, and its first weights' new place."""
     cfg, folder = with_given_names(cfg), Path(cfg.OUTPUT_DIR)
     if saved := from_main_process(lambda: saved_settings(folder)):
         cfg.SEED = saved["SEED"] if cfg.SEED < 0 else cfg.SEED
         cfg.INPUT.FORMAT = saved["INPUT.FORMAT"]
+        cfg.MODEL.DATA.OBJECTS = saved["MODEL.DATA.OBJECTS"]
+        cfg.MODEL.DATA.SYNONYMS = saved.get("MODEL.DATA.SYNONYMS", False)
         cfg.MODEL.KEEP_WORDS = saved.get("MODEL.KEEP_WORDS", False)
         given, used = Path(locate(cfg.MODEL.WEIGHTS)), Path(saved["MODEL.WEIGHTS"])
         was_in_folder = cfg.MODEL.WEIGHTS and given.parent.resolve() == folder.resolve()
@@ -121,8 +121,6 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
     else:
         use_scene_graph_model(cfg)
         weights.labels.write_to(cfg)
-        with suppress(InputError):  # The evaluator says what it cannot do without TRAIN.
-            hold_out(cfg)
     if weights.path.endswith(".safetensors"):
         trained = read_model_info(weights.path).cfg
         cfg.INPUT.FORMAT = trained.INPUT.FORMAT

@@ -25,11 +25,11 @@ from hier_sgg.metrics.curves import adjustment_curve
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .final_scores import show_results
 from .fingerprint import changes, run_fingerprint
 from .hooks import Results
 from .output_folder import RUN_FILES, adopt_run, files_in, saved_settings
 from .run import train
+from .summary import show_results
 from .trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -151,11 +151,12 @@ def _infer_along_curve(
     """
     classifier, vocabulary = model.classifier, model.decoder.words.vocabulary
     assert classifier is not None
+    tau, given_related = classifier.logit_adjustment, classifier.given_related
     classifier.logit_adjustment, classifier.given_related, model.decoder.early_stop = 0.0, False, ()
 
     def adjusted(relations: Relations) -> Relations:
-        scores, tau = relations.values, cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT
-        if cfg.TEST.GIVEN_RELATED:
+        scores = relations.values
+        if given_related:
             scores = scores / scores.sum(1, keepdim=True).clamp(min=1e-37)
         counts = classifier.counts.to(scores.device)
         return Relations(relations.pairs, adjust_for_prior(scores, counts, tau))

@@ -1,9 +1,11 @@
 """Detectron2's `DefaultTrainer`, mended where it fails silently."""
 
 import logging
+import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -50,15 +52,14 @@ from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
 from .checkpointer import BEST_MODEL, AtomicCheckpointer
-from .config_checks import check_test_sets, check_training
+from .checks import check_object_counts, check_photos, check_test_sets, check_training
 from .configure import configure_from_data
-from .data_checks import check_object_counts, check_photos
-from .final_scores import results_folder, show_results
 from .fingerprint import Fingerprint, changes, training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
 from .output_folder import start_run
 from .solver import build_optimizer
+from .summary import results_folder, show_results
 
 logger = logging.getLogger(__name__)
 
@@ -105,8 +106,10 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_model(cls, cfg: CfgNode) -> SceneGraphRCNN:
+        if not cfg.MODEL.DATA.OBJECTS:
+            configure_from_data(cfg := with_given_names(cfg))
         check_model(cfg)
-        return build_model(_with_classes(cfg))
+        return build_model(cfg)
 
     @classmethod
     def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
@@ -175,7 +178,8 @@ class Trainer(DefaultTrainer):
         evaluators: Sequence[DatasetEvaluator] | DatasetEvaluator | None = None,
     ) -> dict[str, Any]:
         """Score DATASETS.TEST, and show the figures. Those of several sets are keyed by name."""
-        cfg, results = _with_classes(cfg), {}
+        labels = getattr(getattr(model, "module", model), "labels", None) or LabelSpace.of(cfg)
+        cfg, results = _with_classes(cfg, labels), {}
         evaluators = [evaluators] if isinstance(evaluators, DatasetEvaluator) else evaluators
         names = cfg.DATASETS.TEST
         chosen = evaluators or (cls.build_evaluator(cfg, name) for name in names)
@@ -318,6 +322,7 @@ def _for_training(cfg: CfgNode) -> CfgNode:
     """A frozen copy, checked, with a seed, the data's classes and the held-out images left out."""
     cfg = with_given_names(cfg)
     check_training(cfg)
+    cfg.OUTPUT_DIR = os.path.expanduser(cfg.OUTPUT_DIR)
     if cfg.SEED < 0:
         cfg.SEED = int(comm.shared_random_seed())
     # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
@@ -331,7 +336,12 @@ def _for_training(cfg: CfgNode) -> CfgNode:
     return cfg
 
 
-def _with_classes(cfg: CfgNode) -> CfgNode:
-    if not cfg.MODEL.DATA.OBJECTS:
-        configure_from_data(cfg := with_given_names(cfg))
+def _with_classes(cfg: CfgNode, labels: LabelSpace) -> CfgNode:
+    """A frozen copy with a model's own names, and without the held-out images if it has TRAIN."""
+    with suppress(InputError):  # The evaluator says what it cannot do without TRAIN.
+        cfg = held_out_config(cfg)
+    cfg = cfg.clone()
+    cfg.defrost()
+    labels.write_to(cfg)
+    cfg.freeze()
     return cfg
