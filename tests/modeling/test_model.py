@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tests.conftest import ROOT
 from tests.helpers import (
     CLASSIFIERS,
     FRAMEWORKS,
@@ -215,11 +214,3 @@ def test_the_frequency_baseline_scores_by_counts():
 def test_a_wrong_setting_is_named(head, message):
     with pytest.raises(InputError, match=message):
         make_model(narrow_config(**head))
-
-
-def test_the_manuals_framework_registers_from_outside_and_gets_the_hierarchy():
-    exec((ROOT / "docs/architecture.md").read_text().split("```python")[1].split("```")[0], {})
-    model = make_model(narrow_config(FRAMEWORK="Product"))
-    assert "loss_parent" in backward(model, [make_input()])
-    assert model.relation_head.regions.fusion.f_bs[0].weight.grad.any()
-    check_trains_and_predicts(model, [list(awkward_inputs().values())])

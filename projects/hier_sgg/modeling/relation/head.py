@@ -161,7 +161,8 @@ class RelationHead(Stage):
 
     def row_layouts(self, labels: LabelSpace) -> list[list[Row]]:
         levels = named_rows("predicate", labels.predicates), named_rows("parent", labels.parents)
-        return [*class_layouts(labels.objects), *([*rows, BACKGROUND] for rows in levels)]
+        with_background = ([*rows, BACKGROUND] for rows in levels)
+        return [*class_layouts(labels.objects), *levels, *with_background]
 
     def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
         """Start the frequency bias, if there is one, from the training graphs."""
