@@ -1,6 +1,8 @@
 """The files of pretrained networks, from the Hugging Face hub or from a folder."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hier_sgg.errors import InputError, did_you_mean
@@ -21,11 +23,14 @@ REVISIONS = {
 }
 
 
-def model_folder(name: StrPath, *file_names: str) -> Path:
+def model_folder(name: StrPath, *file_names: str, optional: Sequence[str] = ()) -> Path:
     """A folder that holds these files of the model `name`, which is a folder or a name on the hub.
 
     Files that are in the hub's local cache are used without a network call. The others are
     downloaded, once, however many threads or processes ask. All come from one commit.
+
+    Args:
+        optional: further files, which the model may lack.
     """
     name, folder = str(name), Path(name).expanduser()
     if folder.is_dir():
@@ -39,6 +44,11 @@ def model_folder(name: StrPath, *file_names: str) -> Path:
     for file_name in file_names:
         folder = _snapshot_with(name, file_name, revision)
         revision = folder.name
+    for file_name in optional:
+        # The cache notes, there, which files a commit is known not to have.
+        if not (folder.parents[1] / ".no_exist" / folder.name / file_name).exists():
+            with suppress(InputError):
+                _snapshot_with(name, file_name, revision)
     return folder
 
 

@@ -47,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--boxes", type=Path, metavar="FILE", help="annotations or detections that give the objects"
     )
+    detector = "a transformers detector that finds the objects: a name on the hub, or a folder"
+    add("--detector", metavar="NAME_OR_FOLDER", help=detector)
     add("--images", metavar="DIR", help="where the images of --boxes are")
     add("--every", type=int, metavar="N", help="use every Nth video frame (default: one a second)")
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
@@ -90,7 +92,9 @@ def _prepare(args: argparse.Namespace) -> tuple["SceneGraphPredictor", Iterator[
         return predictor, jobs, len(dataset)
     files, predictor = find_files(args.inputs or [EXAMPLE]), _load(args)
     if predictor.needs_boxes:
-        raise InputError("this model finds no objects of its own, so it needs --boxes")
+        raise InputError(
+            "this model finds no objects of its own, so it needs --boxes or --detector"
+        )
     return predictor, read_files(files, args.every, predictor.shorter_side), len(files)
 
 
@@ -102,7 +106,7 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
 
         names = "objects", "predicates", "top_k", "min_score", "confidence", "device", "features"
         options = {name: value for name in names if (value := getattr(args, name)) is not None}
-        return SceneGraphPredictor(args.weights, **options)
+        return SceneGraphPredictor(args.weights, detector=args.detector, **options)
     finally:
         gc.freeze()
         gc.enable()
@@ -112,6 +116,8 @@ def _check(args: argparse.Namespace) -> None:
     """Refuse what is wrong before a model is loaded."""
     if args.boxes and args.inputs:
         raise InputError("give either images or folders, or --boxes (and --images for its folder)")
+    if args.boxes and args.detector:
+        raise InputError("give either --boxes or --detector: both say where the objects come from")
     if args.images and not args.boxes:
         raise InputError("--images goes with --boxes; give the folder as an INPUT instead")
     if args.every is not None and args.every < 1:

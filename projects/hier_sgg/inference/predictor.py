@@ -18,10 +18,11 @@ from hier_sgg.graphs import TOP_K, choose_relations, ranked_length
 from hier_sgg.metrics import Protocol
 from hier_sgg.modeling import Features
 from hier_sgg.modeling.geometry import enclosing
-from hier_sgg.structures import SceneGraph, as_objects
+from hier_sgg.structures import SceneGraph, Vocabulary, as_objects
 from hier_sgg.words import Words
 
 from .detectron2_interop import triplet_nms
+from .hub_detector import open_detector
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ class SceneGraphPredictor:
         weights: a `.safetensors` model or the folder of its run; by default, the bundled model.
         objects, predicates: the words to answer in: a list, text with commas, a file with one a
             line, or "vrd", "vg150" or "psg". By default, the model's own.
+        detector: a `transformers` detector to take the objects from: a name on the hub, or a
+            folder. `objects` are then its prompts, or the classes to keep.
         top_k: the most relations to return, with one predicate a pair.
         min_score: the lowest triplet score to return; by default, one that suits the model
             and the image. 0 gives the plain ranked list that protocols score, repeats and all.
@@ -51,6 +54,7 @@ class SceneGraphPredictor:
         *,
         objects: Words | None = None,
         predicates: Words | None = None,
+        detector: StrPath | None = None,
         top_k: int = TOP_K,
         min_score: float | None = None,
         confidence: float | None = None,
@@ -63,7 +67,10 @@ class SceneGraphPredictor:
             if not 0 <= (value or 0) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {value!r}")
         self.top_k, self.min_score, self.confidence = top_k, min_score, confidence
-        info, self.features = read_info(weights, objects, predicates), features
+        info, self.features = (
+            read_info(weights, None if detector else objects, predicates),
+            features,
+        )
         cfg = self.cfg = info.cfg
         cfg.MODEL.DEVICE, cfg.TEST.GIVEN_RELATED = device or cfg.MODEL.DEVICE, False
         cfg.freeze()
@@ -75,13 +82,18 @@ class SceneGraphPredictor:
         own_list = Protocol("fnet", (length,), predicates_per_pair=1, nms=self.nms)
         decoder.early_stop = (own_list,) if confidence is None else ()
         self.vocabulary, self.hierarchy = decoder.words.vocabulary, decoder.words.hierarchy
+        self.detector = open_detector(detector, objects, cfg.MODEL.DEVICE) if detector else None
+        self.sure_scores = cfg.TEST.SURE_SCORES
+        if self.detector:  # Its own threshold and post-processing say what is a guess or a repeat.
+            self.vocabulary = Vocabulary(self.detector.words, self.vocabulary.predicates)
+            self.sure_scores, self.nms = (0.0, 0.0), None
         self.mapper = SceneGraphMapper(cfg, False)
         self.shorter_side = cfg.INPUT.MIN_SIZE_TEST and max(cfg.INPUT.MIN_SIZE_TEST, SHORTER_SIDE)
         self._reported_names = {""}
 
     @property
     def needs_boxes(self) -> bool:
-        return self.model.source.needs_boxes
+        return self.model.source.needs_boxes and not self.detector
 
     @property
     def reads_pixels(self) -> bool:
@@ -118,11 +130,13 @@ class SceneGraphPredictor:
         self, image: ImageLike | None, objects: Any, names: Any
     ) -> tuple[str, Photo | None, SceneGraph | None]:
         if objects is None and self.needs_boxes:
-            raise InputError("this model finds no objects of its own, so it needs boxes")
+            raise InputError(
+                "this model finds no objects of its own, so it needs boxes or a detector"
+            )
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else ""
         given = None if objects is None else as_objects(objects, names, file_name=name)
         name = given.file_name or name if given else name
-        if not self.reads_pixels:
+        if given and not self.reads_pixels:
             return name, None, given
         if image is None:
             raise InputError("this model needs an image")
@@ -130,18 +144,21 @@ class SceneGraphPredictor:
         return name, photo.under(given, name) if given else photo, given
 
     def _predict(self, name: str, photo: Photo | None, given: SceneGraph | None) -> SceneGraph:
+        detected = given is None
+        if detected and self.detector and photo:
+            given = self.detector(photo, name)
         inputs, task = self._inputs(photo, given), "predcls" if given else None
         features = self.model.features(inputs, task)
         output = self.model.inference(inputs, task, features)
         graph = choose_relations(
             to_candidates(output, self.vocabulary, name, given),
             self.hierarchy,
-            detected=given is None,
+            detected=detected,
             top_k=self.top_k,
             min_score=self.min_score,
             confidence=self.confidence,
             calibration=self.calibration,
-            sure_scores=self.cfg.TEST.SURE_SCORES,
+            sure_scores=self.sure_scores,
             nms=self.nms,
         )
         size = inputs["width"], inputs["height"]

@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,17 @@ def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
 
     folder = model_folder(name, "config.json", "preprocessor_config.json", WEIGHTS)
     settings = json.loads((folder / "preprocessor_config.json").read_bytes())
+    return load_network(name, folder, transformers.AutoModelForObjectDetection), settings
+
+
+def load_network(name: str, folder: Path, auto_class: Any) -> Any:
+    """The network of the detector `name`, whose files are in `folder`."""
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    try:
-        model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+    with blaming(name):
+        model, report = auto_class.from_pretrained(
             folder,
             dtype=torch.float32,
             use_safetensors=True,
@@ -32,14 +41,21 @@ def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
             attn_implementation="eager",  # A CPU trains it three times as fast as the fused form.
             output_loading_info=True,
         )
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"{name} cannot be loaded as an object detector: {reason}") from None
     if report["missing_keys"]:
         raise InputError(
             f"{name} is not a trained detector: it has no {min(report['missing_keys'])}"
         )
-    return model, settings
+    return model
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """`transformers` has no one class for the errors that a detector's files cause."""
+    try:
+        yield
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{name} cannot be loaded as an object detector: {reason}") from None
 
 
 def checksum_of(name: str) -> int:

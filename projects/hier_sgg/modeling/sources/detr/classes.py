@@ -15,6 +15,12 @@ logger = logging.getLogger(__name__)
 _NEVER_IN_COCO = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 
 
+def trained_classes(names: Sequence[str]) -> list[str]:
+    """A detector's class names, with "" for those that only fill a gap in its numbers."""
+    unused = _NEVER_IN_COCO if len(names) == 91 and names[1] == "person" else ()
+    return ["" if i in unused or name == "N/A" else name for i, name in enumerate(names)]
+
+
 def detector_classes(
     ours: Sequence[str],
     pretrained: Sequence[str],
@@ -28,8 +34,7 @@ def detector_classes(
         aliases: the detector's name for some of ours. Names match in any case or number.
         extra: those of ours that only the detector can find, so that they have to match.
     """
-    if len(pretrained) == 91 and pretrained[1] == "person":
-        pretrained = ["" if i in _NEVER_IN_COCO else name for i, name in enumerate(pretrained)]
+    pretrained = trained_classes(pretrained)
     rows = match_names(ours, pretrained, "objects", list(aliases.items()), synonyms=synonyms)
     for name, index in zip(ours, rows, strict=True):
         if index < 0 and name in extra:
