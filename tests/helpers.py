@@ -88,11 +88,14 @@ def make_input(num_boxes=4, relations=((0, 1, 0), (2, 0, 3), (0, 1, 1)), size=(4
     rows = torch.tensor(relations, dtype=torch.int64).view(-1, 3)
     generator = torch.Generator().manual_seed(seed)
     boxes = Boxes(torch.tensor(BOXES[:num_boxes]).view(-1, 4))
+    classes = torch.arange(num_boxes) % 3
+    scores = torch.linspace(0.9, 0.5, num_boxes)
     return {
+        "detections": Instances(size, pred_boxes=boxes, pred_classes=classes, scores=scores),
         "image": torch.randint(256, (3, *size), dtype=torch.uint8, generator=generator),
         "height": 2 * size[0],
         "width": 2 * size[1],
-        "instances": Instances(size, gt_boxes=boxes, gt_classes=torch.arange(num_boxes) % 3),
+        "instances": Instances(size, gt_boxes=boxes, gt_classes=classes),
         "relations": Relations(rows[:, :2], rows[:, 2]),
     }
 

@@ -137,6 +137,13 @@ class Dataset(Sequence[SceneGraph]):
         """(I,) each image's frame in its video, -1 for a photo."""
         return self._columns["headers"][self._row_array(), 2]
 
+    def coco_ids(self) -> list[str]:
+        """Each image's id in a COCO file or in COCO results, and else an empty string."""
+        if self.format not in ("coco", "coco_results"):
+            return [""] * len(self)
+        places = self.store.places()
+        return [places[row].removeprefix("image id ") for row in self._rows]
+
     def counts(self) -> np.ndarray:
         """(I, 2) each image's number of objects and of relations."""
         return np.diff(self._columns["starts"][:, 1:], axis=0)[self._row_array()]

@@ -63,7 +63,7 @@ class ImageFolders:
             return None  # The path is in good order, and the photo is missing.
         for ending in _endings(file_name):
             photos = self._by_name.get(ending[0], ())
-            alike = [path for path in photos if _backwards(str(path))[: len(ending)] == ending]
+            alike = [path for path in photos if backwards(str(path))[: len(ending)] == ending]
             if alike:
                 return alike[0] if len(alike) == 1 and ending not in shared() else None
         return None
@@ -98,13 +98,13 @@ def shared_endings(file_names: Iterable[str]) -> set[Ending]:
 
 def _endings(file_name: str) -> Iterator[Ending]:
     """Longest first. Last comes the name that an uploaded file had before."""
-    parts = _backwards(file_name)
+    parts = backwards(file_name)
     yield from (parts[:length] for length in range(len(parts), 0, -1))
     if len(parts) > 1 and _UPLOAD_PREFIX.match(parts[0]):
         yield (_UPLOAD_PREFIX.sub("", parts[0]),)
 
 
-def _backwards(path: str) -> Ending:
+def backwards(path: str) -> Ending:
     *folders, name = re.split(r"[/\\]+", path)
     return (_plain(name), *reversed(folders))
 

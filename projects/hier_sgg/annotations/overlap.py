@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from hier_sgg.files import StrPath
+
 from .dataset import Dataset
 from .images import UnreadableImage, read_photo
 
@@ -35,7 +37,7 @@ def shared_images(dataset: Dataset, *others: Dataset) -> np.ndarray:
         for i, j in _namesakes(own, other, left, list(range(len(other.names)))):
             shared[i] = shared[i] or (
                 _have_common_boxes(own.boxes[i], other.boxes[j])
-                and not _look_different(own, i, other, j)
+                and not look_different(own.dataset.image_path(i), other.dataset.image_path(j))
             )
     return shared
 
@@ -156,18 +158,17 @@ def _have_common_boxes(first: np.ndarray, second: np.ndarray) -> bool:
     return False
 
 
-def _look_different(own: _Images, i: int, other: _Images, j: int) -> bool:
-    """False unless both images have a photo that can be decoded."""
-    files = own.files[i], other.files[j]
-    if files[0] is None or files[1] is None:
+def look_different(path: StrPath, other: StrPath) -> bool:
+    """False unless both are photos that can be decoded."""
+    if not (os.path.isfile(path) and os.path.isfile(other)):
         return False
     try:
-        first, second = _thumbnail(files[0]), _thumbnail(files[1])
+        first, second = _thumbnail(path), _thumbnail(other)
     except UnreadableImage:
         return False
     return bool(np.abs(first - second).mean() > RESAVING)
 
 
-def _thumbnail(file: _File) -> np.ndarray:
-    photo = Image.fromarray(read_photo(file.path, shorter=8 * THUMBNAIL_SIDE).pixels)
+def _thumbnail(path: StrPath) -> np.ndarray:
+    photo = Image.fromarray(read_photo(path, shorter=8 * THUMBNAIL_SIDE).pixels)
     return np.asarray(photo.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX), np.float32)

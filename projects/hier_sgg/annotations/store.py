@@ -91,10 +91,12 @@ class Store:
             stop = "" if message.endswith("?") else "."
             raise InputError(f"{message}{stop} {advice}" if advice else message)
 
-    def log_problems(self) -> None:
+    def log_problems(self, but: Kind | None = None) -> None:
         """Say, once in a process, what was mended or left out."""
         for kind, (count, first) in self.header.summary.items():
-            _warn(f"{self.header.origin}: {count:,} × {kind} ({REMEDIES[kind]}), first in {first}")
+            if kind != but:
+                what = f"{count:,} × {kind} ({REMEDIES[kind]})"
+                _warn(f"{self.header.origin}: {what}, first in {first}")
 
     def save(self, path: Path) -> None:
         """Write a line of JSON that describes the columns, then their bytes."""

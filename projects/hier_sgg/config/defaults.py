@@ -83,7 +83,7 @@ def _add_run_config(cfg: CfgNode) -> None:
 def _add_model_config(model: CfgNode) -> None:
     # "float32", "bfloat16", or "auto": bfloat16 where the hardware computes in it natively.
     model.PRECISION = "auto"
-    # Where SGDet's objects come from: RPN, RCNN, Detr or another name in SOURCE_REGISTRY.
+    # Where SGDet's objects come from: RPN, RCNN, Detr, Detections or another in SOURCE_REGISTRY.
     # Empty, it is the detector that the rest of the config describes.
     model.SOURCE = ""
     # What a LazyConfig passed to the stages' constructors, each as "Class.argument=JSON".

@@ -2,6 +2,7 @@
 
 from .catalog import load_dataset, register_dataset, register_standard_datasets
 from .class_matcher import ClassMatcher
+from .detections import SavedDetections
 from .label_space import LabelSpace, OutputWords
 from .loaders import build_test_loader, build_train_loader
 from .mapper import LAYOUT_STRIDE, SceneGraphMapper, reads_pixels
@@ -14,6 +15,7 @@ __all__ = [
     "LabelSpace",
     "OutputWords",
     "Relations",
+    "SavedDetections",
     "SceneGraphMapper",
     "Splits",
     "build_test_loader",

@@ -23,6 +23,7 @@ from hier_sgg.words import Aliases
 
 from .catalog import record_to_graph
 from .class_matcher import ClassMatcher
+from .detections import SavedDetections
 from .label_space import LabelSpace
 from .relations import Relations
 
@@ -56,6 +57,9 @@ class SceneGraphMapper:
         "known_classes", "known_predicates": in training, (C,) and (K,) bool, the names that the
             image's data set has, if it lacks some of the model's.
         "names": outside training, each box's own name, or "".
+        "detections": if there are saved ones, `Instances` with pred_boxes in the pixels of
+            "image", pred_classes and scores, best first. Those of other classes are left out.
+        "detection_masks": outside training, each one's RLE or None, if they have masks.
 
     An unreadable image gives None in training, on which Detectron2 draws another, and else a
     result with "unreadable" set, which is scored as missed.
@@ -67,6 +71,7 @@ class SceneGraphMapper:
             predicates, and is not applied to an image with one that has no counterpart.
         canvas: where no pixels are read, the longer side of the blank image that stands
             in for the photo. Where the photo's size is not known, it ends where the boxes do.
+        detections, max_detections: a detector's saved output, and the most to keep of an image.
     """
 
     @configurable
@@ -79,7 +84,10 @@ class SceneGraphMapper:
         image_format: str = "RGB",
         canvas: int | None = None,
         aliases: Aliases = (),
+        detections: SavedDetections | None = None,
+        max_detections: int = 100,
     ) -> None:
+        self.detections, self.max_detections = detections, max_detections
         self.is_train, self.vocabulary, self.canvas = is_train, vocabulary, canvas
         self.augmentations = T.AugmentationList(list(augmentations))
         self.image_format = one_of("INPUT.FORMAT", image_format, ("RGB", "BGR"))
@@ -89,8 +97,10 @@ class SceneGraphMapper:
 
     @classmethod
     def from_config(
-        cls, cfg: CfgNode, is_train: bool = True, pixels: bool = True
+        cls, cfg: CfgNode, is_train: bool = True, pixels: bool = True, detect: bool = True
     ) -> dict[str, Any]:
+        """Without `pixels` it is for layouts. Without `detect`, for the annotated boxes alone."""
+        detections = SavedDetections.of(cfg) if pixels and detect else None
         pixels = pixels and reads_pixels(cfg)
         # Upside down, "on" would be false and nothing would be true in its place.
         one_of("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, ("horizontal", "none"))
@@ -107,6 +117,8 @@ class SceneGraphMapper:
             "augmentations": augmentations,
             "image_format": cfg.INPUT.FORMAT,
             "canvas": None if pixels else LAYOUT_STRIDE * cfg.MODEL.LAYOUT.GRID,
+            "detections": detections,
+            "max_detections": cfg.TEST.DETECTIONS_PER_IMAGE,
         }
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
@@ -118,26 +130,33 @@ class SceneGraphMapper:
             if is_video(path := Path(record["file_name"])) and not self.canvas:
                 raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
             photo = None if self.canvas else read_photo(path, graph.size).under(graph, path)
+            detected = self.detections and self.detections.on(path, (photo or graph).size)
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")
             width, height = graph.size or (1, 1)
             missed = {**kept, "unreadable": True, "height": height, "width": width}
             return None if self.is_train else missed
         if photo is None:
-            return kept | self.prepare(None, graph)
-        inputs = self.prepare(photo.pixels, graph.resized(photo.size, photo.pixels.shape[1::-1]))
+            return kept | self.prepare(None, graph, detected)
+        graph = graph.resized(photo.size, photo.pixels.shape[1::-1])
+        inputs = self.prepare(photo.pixels, graph, detected)
         return kept | inputs | {"width": photo.size[0], "height": photo.size[1]}
 
-    def prepare(self, image: np.ndarray | None, graph: SceneGraph) -> dict[str, Any]:
-        """The model's input for an (H, W, 3) RGB image and a graph in its pixels."""
+    def prepare(
+        self, image: np.ndarray | None, graph: SceneGraph, detected: SceneGraph | None = None
+    ) -> dict[str, Any]:
+        """The model's input for an (H, W, 3) RGB image and a graph in its pixels.
+
+        Args:
+            detected: a detector's objects, in the pixels of their own size if they have one.
+        """
         names, graph = graph.label_names, self._in_our_vocabulary(graph)
-        if image is not None:
-            height, width = image.shape[:2]
-        else:
-            width, height = (
-                graph.size or np.ceil(graph.boxes[:, 2:].max(0, initial=1)).astype(int).tolist()
-            )
-        boxes = graph.boxes.clip(0, [width, height, width, height])
+        width, height = self._size(graph, detected) if image is None else image.shape[1::-1]
+        boxes = graph.boxes
+        if detected:
+            scale = np.divide((width, height), detected.size or (width, height))
+            boxes = np.concatenate([boxes, detected.boxes * np.tile(scale, 2)])
+        boxes = boxes.clip(0, [width, height, width, height])
         if self.canvas:
             size = np.ceil(np.array([width, height]) * self.canvas / max(width, height)).astype(int)
             image = np.broadcast_to(np.uint8(0), (*size[::-1], 3))
@@ -152,13 +171,14 @@ class SceneGraphMapper:
             inputs.transform(T.HFlipTransform(inputs.image.shape[1]))  # Back again.
 
         pixels = inputs.image if self.image_format == "RGB" else inputs.image[:, :, ::-1]
+        moved, count = Boxes(torch.from_numpy(inputs.boxes.astype(np.float32))), len(graph.labels)
+        moved.clip(seen := pixels.shape[:2])
         instances = Instances(
-            pixels.shape[:2],
-            gt_boxes=Boxes(torch.from_numpy(inputs.boxes.astype(np.float32))),
-            gt_classes=torch.from_numpy(graph.labels),
+            seen, gt_boxes=moved[:count], gt_classes=torch.from_numpy(graph.labels)
         )
-        instances.gt_boxes.clip(instances.image_size)
         result = {"height": height, "width": width, "instances": instances}
+        if detected:
+            result |= self._detections(detected, moved[count:], seen)
         if not self.canvas:
             result["image"] = torch.from_numpy(pixels.transpose(2, 0, 1).copy())
         if not self.is_train:
@@ -168,6 +188,29 @@ class SceneGraphMapper:
             relations = Relations(torch.tensor(graph.pairs), torch.tensor(graph.predicates))
             result |= {"instances": instances[keep], "relations": relations.select_objects(keep)}
         return result
+
+    def _size(self, graph: SceneGraph, detected: SceneGraph | None) -> tuple[int, int]:
+        """The width and height of a photo that is not read."""
+        parts = [graph] if detected is None else [graph, detected]
+        if size := graph.size or parts[-1].size:
+            return size
+        # Where detections are scored, the annotated boxes must not show, even in the size.
+        boxes = np.concatenate([part.boxes for part in (parts if self.is_train else parts[-1:])])
+        return tuple(np.ceil(boxes[:, 2:].max(0, initial=1)).astype(int).tolist())
+
+    def _detections(
+        self, detected: SceneGraph, boxes: Boxes, size: tuple[int, int]
+    ) -> dict[str, Any]:
+        """The result's keys for detections that have moved to `boxes`, in this height and width."""
+        labels = torch.tensor(self.class_matcher.rows(detected.label_names), dtype=torch.int64)
+        scores = torch.tensor(detected.scores)
+        usable = boxes.nonempty(threshold=1e-5) & (labels < len(self.vocabulary.objects))
+        rows = scores.argsort(descending=True, stable=True)
+        rows = rows[usable[rows]][: self.max_detections]
+        kept = Instances(size, pred_boxes=boxes, pred_classes=labels, scores=scores)[rows]
+        masks = None if self.is_train else detected.object_columns.get("mask")
+        more = {} if masks is None else {"detection_masks": [masks[row] for row in rows.tolist()]}
+        return {"detections": kept, **more}
 
     def _in_our_vocabulary(self, graph: SceneGraph) -> SceneGraph:
         if not self.is_train:

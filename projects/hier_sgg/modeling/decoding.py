@@ -99,7 +99,8 @@ class Decoder(nn.Module):
             keep &= torch.zeros_like(keep).index_fill_(0, survivors, True)
         kept = replace(objects, boxes=boxes, labels=words)[keep]
         fields = {"scores": kept.scores, "pred_classes": kept.labels, **kept.columns}
-        if "pred_masks" in fields:  # Detectron2's (N, 1, m, m) masks within their boxes.
+        # Detectron2's (N, 1, m, m) masks lie within their boxes. (N, H, W) ones are ready.
+        if "pred_masks" in fields and kept.columns["pred_masks"].ndim == 4:
             masks = kept.columns["pred_masks"][:, 0].float()
             fields["pred_masks"] = paste_masks_in_image(masks, kept.boxes, size).bool()
         return Instances(size, pred_boxes=Boxes(kept.boxes), **fields), keep

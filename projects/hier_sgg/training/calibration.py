@@ -6,7 +6,7 @@ from detectron2.evaluation import inference_context
 from detectron2.utils import comm
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.data import build_test_loader
+from hier_sgg.data import SceneGraphMapper, build_test_loader
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.hierarchy.answers import ScoredPairs
 from hier_sgg.modeling import SceneGraphRCNN
@@ -21,8 +21,9 @@ def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset)
     # A model that finds the classes itself is judged with the classes that it finds.
     task = "predcls" if model.source.gives_names else "sgcls"
     tables = [np.zeros((2, 0, len(vocabulary.predicates)), np.float32)]
+    mapper = SceneGraphMapper(cfg, False, detect=False)
     with inference_context(model):
-        for (inputs,) in build_test_loader(cfg, dataset) if len(dataset) else ():
+        for (inputs,) in build_test_loader(cfg, dataset, mapper) if len(dataset) else ():
             graph = dataset[inputs["index"]]
             graph = graph.select_relations(graph.pairs[:, 0] != graph.pairs[:, 1])
             found = model.inference(inputs, task)["relations"].to("cpu")

@@ -8,11 +8,19 @@ from detectron2.config import CfgNode
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.config import flatten
-from hier_sgg.data import OutputWords, load_dataset, reads_pixels
+from hier_sgg.data import (
+    ClassMatcher,
+    LabelSpace,
+    OutputWords,
+    SavedDetections,
+    load_dataset,
+    reads_pixels,
+)
+from hier_sgg.data.splits import with_given_names
 from hier_sgg.errors import InputError, at_least_one, one_of, some_of
 from hier_sgg.metrics import PROTOCOLS
 from hier_sgg.modeling.relation import MAX_OBJECTS
-from hier_sgg.modeling.sources import source_type
+from hier_sgg.modeling.sources import Detections, source_type
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +40,9 @@ def check_training(cfg: CfgNode) -> None:
         at_least_one(key, settings[key])
     if cfg.DATASETS.LAYOUTS and not source_type(cfg).gives_names:
         raise InputError("DATASETS.LAYOUTS needs TASK predcls, or sgdet with a detector")
+    for key, value in {"MODEL.ROI_RELATION_HEAD.TASK": "sgdet", "MODEL.RELATION_ON": True}.items():
+        if cfg.DATASETS.DETECTIONS and settings[key] != value:
+            raise InputError(f"training on DATASETS.DETECTIONS needs {key} {value}")
     schedules = ("WarmupMultiStepLR", "WarmupCosineLR")
     one_of("SOLVER.LR_SCHEDULER_NAME", cfg.SOLVER.LR_SCHEDULER_NAME, schedules)
 
@@ -61,6 +72,42 @@ def check_photos(cfg: CfgNode, *keys: str) -> None:
                     f"DATASETS.{key}: {len(missing):,} of the {len(dataset):,} photos of {name} "
                     f"are missing, such as {missing[0]}{advice}"
                 )
+
+
+def check_detections(cfg: CfgNode, *keys: str) -> None:
+    """Refuse a set, under these keys of DATASETS, for which DATASETS.DETECTIONS has nothing."""
+    saved, source = SavedDetections.of(cfg), source_type(cfg)
+    if saved is None and issubclass(source, Detections):
+        raise InputError("this model finds no objects of its own, so it needs DATASETS.DETECTIONS")
+    if saved is None:
+        return
+    if not issubclass(source, Detections):
+        raise InputError(f"MODEL.SOURCE {source.__name__} does not read DATASETS.DETECTIONS")
+    at_least_one("TEST.DETECTIONS_PER_IMAGE", cfg.TEST.DETECTIONS_PER_IMAGE)
+    matcher = ClassMatcher(LabelSpace.of(cfg).objects, cfg.MODEL.DETR.ALIASES)
+    data = with_given_names(cfg).DATASETS
+    for name in dict.fromkeys(name for key in keys for name in data[key]):
+        dataset, words, lacking = load_dataset(name), set[str](), 0
+        for graph in saved.on_each(dataset):
+            words.update(graph.label_names)
+            lacking += not len(graph.labels)
+        if not (classes := sorted(words)):
+            examples = some_of([file.file_name(0) for file in saved.files if len(file)], 3)
+            raise InputError(
+                f"DATASETS.DETECTIONS has nothing for any image of {name}. "
+                f"It is about other photos, such as: {examples}"
+            )
+        if lacking:
+            logger.warning(f"{lacking:,} of the {len(dataset):,} images of {name} lack detections")
+        rows = zip(classes, matcher.rows(classes), strict=True)
+        unknown = [repr(word) for word, row in rows if row == len(matcher.classes)]
+        advice = "MODEL.DETR.ALIASES pairs the data's names with the detector's"
+        if len(unknown) == len(classes):
+            raise InputError(
+                f"no detection on {name} has a class of the data: {some_of(unknown)}. {advice}"
+            )
+        if unknown:
+            logger.warning(f"Leaving out the detections of {some_of(unknown)} on {name}. {advice}")
 
 
 def check_object_counts(cfg: CfgNode, val: Dataset | None = None) -> None:

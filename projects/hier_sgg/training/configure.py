@@ -66,6 +66,8 @@ def configure_from_data(cfg: CfgNode) -> Splits:
 def use_scene_graph_model(cfg: CfgNode) -> None:
     """Turn the config of one of Detectron2's R-CNNs into that of a model with it as its source."""
     name = cfg.MODEL.META_ARCHITECTURE
+    if cfg.DATASETS.DETECTIONS:  # A model file has no DATASETS to tell its source by.
+        cfg.MODEL.SOURCE = source_name(cfg)
     if name == "GeneralizedRCNN":
         cfg.MODEL.SOURCE, cfg.MODEL.META_ARCHITECTURE = source_name(cfg), SceneGraphRCNN.__name__
     elif look_up(META_ARCH_REGISTRY, "MODEL.META_ARCHITECTURE", name).__module__.startswith(
@@ -73,7 +75,7 @@ def use_scene_graph_model(cfg: CfgNode) -> None:
     ):
         raise InputError(
             f"a relation head goes on a GeneralizedRCNN, and not on a {name}. "
-            "Write its detections to a file, and train on those"
+            "Write its detections to a file, and give that as DATASETS.DETECTIONS"
         )
 
 
@@ -92,7 +94,10 @@ def _counts(cfg: CfgNode, train: Dataset) -> tuple[Counter[str], Counter[str]]:
     """How often each class and each predicate occurs, in the order of the data's vocabulary."""
     names, predicates = train.vocabulary, train.triplets()[:, 2]
     if not len(predicates):
-        raise InputError("DATASETS.TRAIN has no relations")
+        raise InputError(
+            "DATASETS.TRAIN has no relations. COCO results, YOLO labels and MOT text hold boxes "
+            "alone: give those as DATASETS.DETECTIONS, beside annotations that have relations"
+        )
     if predicates.min() < 0:
         raise InputError(
             'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'

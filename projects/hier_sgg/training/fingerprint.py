@@ -16,9 +16,10 @@ from detectron2.config import CfgNode
 from hier_sgg.annotations import Dataset
 from hier_sgg.checkpoint.model_file import locate
 from hier_sgg.config import flatten
-from hier_sgg.data import load_dataset, reads_pixels
+from hier_sgg.data import SavedDetections, load_dataset, reads_pixels
 from hier_sgg.data.splits import validation_name
 from hier_sgg.errors import some_of
+from hier_sgg.structures import SceneGraph
 
 Fingerprint = dict[str, str]  # Its keys are words for a message.
 
@@ -27,16 +28,16 @@ _COMPRESSED, _END_BYTES = (".jpg", ".jpeg", ".png", ".webp"), 4096
 _NO_INPUTS = (
     "OUTPUT_DIR",
     "MODEL.DEVICE",
-    *(f"DATASETS.{x}" for x in ("TRAIN", "VAL", "TEST", "LAYOUTS")),
+    *(f"DATASETS.{x}" for x in ("TRAIN", "VAL", "TEST", "LAYOUTS", "DETECTIONS")),
 )
 
 
 def training_fingerprint(cfg: CfgNode) -> Fingerprint:
     """Of the data that trains and validates, for a config that has been through `hold_out`."""
-    photos = reads_pixels(cfg)
+    photos, detections = reads_pixels(cfg), SavedDetections.of(cfg)
     return (
-        _of_sets("the validation data", [validation_name(cfg)], photos)
-        | _of_sets("DATASETS.TRAIN", cfg.DATASETS.TRAIN, photos)
+        _of_sets("the validation data", [validation_name(cfg)], photos, detections)
+        | _of_sets("DATASETS.TRAIN", cfg.DATASETS.TRAIN, photos, detections)
         | _of_sets("DATASETS.LAYOUTS", cfg.DATASETS.LAYOUTS, photos=False)
     )
 
@@ -44,7 +45,9 @@ def training_fingerprint(cfg: CfgNode) -> Fingerprint:
 def run_fingerprint(cfg: CfgNode) -> Fingerprint:
     """Also of the test sets and the settings. One that names a file or folder is its content."""
     fingerprint = training_fingerprint(cfg)
-    fingerprint |= _of_sets("DATASETS.TEST", cfg.DATASETS.TEST, reads_pixels(cfg))
+    fingerprint |= _of_sets(
+        "DATASETS.TEST", cfg.DATASETS.TEST, reads_pixels(cfg), SavedDetections.of(cfg)
+    )
     for key, value in flatten(cfg).items():
         if key not in _NO_INPUTS:
             value = locate(value) if key == "MODEL.WEIGHTS" and value else value
@@ -58,14 +61,26 @@ def changes(earlier: Fingerprint, now: Fingerprint) -> str:
     return some_of([key for key in now | earlier if earlier.get(key) != now.get(key)], 4)
 
 
-def _of_sets(what: str, names: Sequence[str], photos: bool) -> Fingerprint:
+def _of_sets(
+    what: str, names: Sequence[str], photos: bool, detections: SavedDetections | None = None
+) -> Fingerprint:
     datasets = [load_dataset(name) for name in names]
     fingerprint = {f"the annotations of {what}": _digest(map(_of_annotations, datasets))}
     if photos:
         paths = [x.image_path(index) for x in datasets for index in range(len(x))]
         with ThreadPoolExecutor() as threads:  # A network disk answers many requests at once.
             fingerprint[f"the photos of {what}"] = _digest(threads.map(_of_file, paths))
+    if detections:
+        graphs = (graph for dataset in datasets for graph in detections.on_each(dataset))
+        fingerprint[f"the detections of {what}"] = _digest(map(_of_objects, graphs))
     return fingerprint
+
+
+def _of_objects(graph: SceneGraph) -> bytes:
+    masks = list(graph.object_columns.get("mask", ()))
+    return msgspec.json.encode(
+        (graph.label_names, masks, graph.boxes.tobytes(), graph.scores.tobytes())
+    )
 
 
 def _of_annotations(dataset: Dataset) -> bytes:

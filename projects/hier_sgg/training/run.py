@@ -16,7 +16,13 @@ from hier_sgg.data.splits import with_given_names
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, set_aside, writing_as
 
-from .checks import check_object_counts, check_photos, check_test_sets, check_vocabulary
+from .checks import (
+    check_detections,
+    check_object_counts,
+    check_photos,
+    check_test_sets,
+    check_vocabulary,
+)
 from .configure import configure_from_data, use_scene_graph_model
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
@@ -124,10 +130,12 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
     if weights.path.endswith(".safetensors"):
         trained = read_model_info(weights.path).cfg
         cfg.INPUT.FORMAT = trained.INPUT.FORMAT
+        cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
         check_same_model(cfg, trained)
     check_vocabulary(cfg)
     check_test_sets(cfg)
     check_photos(cfg, "TEST")
+    check_detections(cfg, "TEST")
     check_object_counts(cfg)
     cfg.freeze()
     return cfg

@@ -52,7 +52,13 @@ from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
 from .checkpointer import BEST_MODEL, AtomicCheckpointer
-from .checks import check_object_counts, check_photos, check_test_sets, check_training
+from .checks import (
+    check_detections,
+    check_object_counts,
+    check_photos,
+    check_test_sets,
+    check_training,
+)
 from .configure import configure_from_data
 from .fingerprint import Fingerprint, changes, training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
@@ -331,6 +337,7 @@ def _for_training(cfg: CfgNode) -> CfgNode:
     check_photos(cfg, "TRAIN", "VAL", "TEST")
     splits = configure_from_data(cfg)
     check_test_sets(cfg)
+    check_detections(cfg, "TRAIN", "VAL", "TEST")
     check_object_counts(cfg, splits.val)
     cfg.freeze()
     return cfg

@@ -86,11 +86,15 @@ def _listing(source: Source, image_ids: Iterable[Id]) -> _Listing | None:
 
 
 def _photos_by_id(photos: list[Path]) -> dict[Id, str]:
-    """A photo's id is its stem, without COCO's prefix and leading zeros."""
     names = defaultdict(list)
     for path in photos:
-        names[_as_id(re.sub(r"^COCO_\w+_", "", path.stem))].append(path.name)
+        names[id_of_photo(path.stem)].append(path.name)
     return {key: some[0] for key, some in names.items() if len(some) == 1}
+
+
+def id_of_photo(stem: str) -> Id:
+    """A photo's id is its stem, without COCO's prefix and leading zeros."""
+    return _as_id(re.sub(r"^COCO_\w+_", "", stem))
 
 
 def _as_id(value: Id) -> Id:

@@ -57,6 +57,11 @@ def add_layout_config(cfg: CfgNode) -> None:
 @BACKBONE_REGISTRY.register()
 def build_layout_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> LayoutBackbone:
     model = cfg.MODEL
-    if model.ROI_RELATION_HEAD.TASK != "predcls" or model.BACKBONE.FROZEN or model.FROZEN_DETECTOR:
-        raise InputError("the layout backbone needs TASK predcls, and cannot be frozen")
+    has_detections = model.SOURCE == "Detections" or cfg.DATASETS.DETECTIONS
+    tasks = ("predcls", "sgdet") if has_detections else ("predcls",)
+    if model.ROI_RELATION_HEAD.TASK not in tasks or model.BACKBONE.FROZEN or model.FROZEN_DETECTOR:
+        raise InputError(
+            "the layout backbone needs TASK predcls, or sgdet with DATASETS.DETECTIONS, "
+            "and cannot be frozen"
+        )
     return LayoutBackbone(len(model.DATA.OBJECTS), model.LAYOUT.CHANNELS)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.modeling import Backbone
-from detectron2.structures import ImageList
+from detectron2.structures import ImageList, Instances
 from torch import Tensor, nn
 
 from .feature_cache import FeatureCache, digest
@@ -60,6 +60,8 @@ class Features:
 
 class Looker(Protocol):
     """The side of a `Source` that calls the backbone."""
+
+    def layout(self, inputs: dict[str, Any]) -> Instances: ...
 
     def look(
         self, backbone: Backbone, batch: Any, maps: Collection[str]
@@ -121,7 +123,7 @@ class BackboneRunner(nn.Module):
         if self.traits.reads_pixels:
             prepared, sizes = self._pixels(batch, backbone.size_divisibility), _sizes(batch)
         else:
-            prepared = [inputs["instances"].to(self.device) for inputs in batch]
+            prepared = [source.layout(inputs).to(self.device) for inputs in batch]
             sizes = [instances.image_size for instances in prepared]
         outputs, for_source = source.look(backbone, prepared, maps)
         return Features(outputs, sizes, for_source)

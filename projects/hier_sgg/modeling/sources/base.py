@@ -5,6 +5,7 @@ from typing import Any
 
 from detectron2.config import CfgNode, configurable
 from detectron2.modeling import Backbone
+from detectron2.structures import Instances
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
@@ -56,6 +57,10 @@ class Source(Stage):
             return tuple(name for name in weights.labels.source_classes if name in labels.objects)
         return labels.detected
 
+    def layout(self, inputs: dict[str, Any]) -> Instances:
+        """The gt_boxes and gt_classes that a backbone which reads no pixels may see of an image."""
+        return inputs["instances"]
+
     def look(
         self, backbone: Backbone, batch: Any, maps: Collection[str]
     ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
@@ -106,6 +111,8 @@ def source_name(cfg: CfgNode) -> str:
     model = cfg.MODEL
     if model.SOURCE:
         return model.SOURCE
+    if cfg.DATASETS.DETECTIONS:
+        return "Detections"
     if model.BACKBONE.NAME == "build_detr_backbone":
         return "Detr"
     has_second_stage = set(model.ROI_HEADS.IN_FEATURES) <= set(model.RPN.IN_FEATURES)
