@@ -40,7 +40,7 @@ def test_each_folder_imports_only_from_those_before_it():
 
 
 @pytest.mark.parametrize(
-    "command", ["evaluate", "data", "visualize", "hierarchy", "predict", "train", "sweep"]
+    "command", ["evaluate", "data", "visualize", "hierarchy", "predict", "train", "sweep", "search"]
 )
 def test_help_does_not_import_torch(command):
     call = [sys.executable, "-X", "importtime", "-c", "from hier_sgg.cli import main; main()"]

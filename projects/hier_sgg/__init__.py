@@ -18,6 +18,7 @@ _HOMES = {
     "configure_from_data": "training",
     "load_config": "config",
     "model_config": "inference",
+    "search": "graphs.search",
     "to_scene_graph": "inference",
 }
 __all__ = list(_HOMES)

@@ -1,7 +1,7 @@
 import pytest
 
 from hier_sgg.structures import COCO_NAMES
-from hier_sgg.words import closest_names, kinds, object_key
+from hier_sgg.words import closest_names
 from hier_sgg.words.kinds import lineages
 from hier_sgg.words.synonyms import SYNONYMS
 
@@ -54,11 +54,7 @@ def test_vectors_decide_for_names_that_are_not_listed(real_encoder):
     assert closest(names, ["cow", "motorcycle", "hat"], real_encoder) == ["hat", None, "motorcycle"]
 
 
-def test_the_table_gives_each_spelling_one_meaning_and_agrees_with_the_synonyms():
-    keys, _ = kinds._table()
-    meanings = {}
-    for name, key in keys.items():
-        assert meanings.setdefault(object_key(name), key) == key, name
+def test_the_table_agrees_with_the_synonyms():
     for group in SYNONYMS["objects"]:
         first, *others = lineages(group)
         assert all(first.steps_to(other) is not None for other in others) or "tv" in group, group

@@ -13,9 +13,9 @@ from hier_sgg.structures import SceneGraph, Vocabulary
 
 from .collect import collect
 from .folders import Ending, ImageFolders, shared_endings
-from .others import Others, graph_fields
+from .others import Others, graph_fields, time_in
 from .records import Annotations, Record, named
-from .store import Store
+from .store import FOLLOWS, Store
 
 
 class Dataset(Sequence[SceneGraph]):
@@ -114,6 +114,14 @@ class Dataset(Sequence[SceneGraph]):
         row = self._rows[index]
         return self._name(*self._columns["starts"][row : row + 2, 0].tolist())
 
+    def time(self, index: int) -> float | None:
+        """A video frame's time in seconds, if its record gives one."""
+        if "others" not in self._columns:
+            return None
+        row = self._rows[index]
+        first, last = self._columns["other_starts"][row : row + 2].tolist()
+        return time_in(self._columns["others"][first:last].data)
+
     def image_path(self, index: int) -> Path:
         """The image's file or, if there is none, where it should be."""
         return self.images.find(self.file_name(index), lambda: self._shared_endings)
@@ -128,6 +136,13 @@ class Dataset(Sequence[SceneGraph]):
         return path.exists() and any(map(path.samefile, files))
 
     # The whole set at once, in the order of its images: I images, N objects, R relations.
+
+    def file_names(self) -> list[str]:
+        text, starts = self._columns["names"].tobytes(), self._columns["starts"][:, 0]
+        spans = zip(
+            starts[self._row_array()].tolist(), starts[self._row_array() + 1].tolist(), strict=True
+        )
+        return [text[start:end].decode(errors="surrogateescape") for start, end in spans]
 
     def sizes(self) -> np.ndarray:
         """(I, 2) width and height, -1 where the annotations give none."""
@@ -173,8 +188,15 @@ class Dataset(Sequence[SceneGraph]):
         """(R, 2, 4) every relation's subject box and object box."""
         return self.boxes()[self.relations()[:, :2]]
 
+    def column(self, name: str) -> np.ndarray | None:
+        """A column of `store.FOLLOWS`, such as the (N,) "scores", if the set has it."""
+        has_it = name in self._columns
+        return self._columns[name][self._members(FOLLOWS[name])] if has_it else None
+
     def _members(self, axis: int) -> np.ndarray:
         """The store's rows for our objects (axis 1) or our relations (axis 2)."""
+        if self._subset is None:
+            return np.arange(self._columns["starts"][-1, axis])
         rows, counts = self._row_array(), self.counts()[:, axis - 1]
         shift = self._columns["starts"][rows, axis] - (counts.cumsum() - counts)
         return np.arange(counts.sum()) + shift.repeat(counts)

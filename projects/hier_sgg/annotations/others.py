@@ -51,3 +51,7 @@ def graph_fields(text: Any) -> dict[str, Any]:
     for columns in others.object_columns, others.relation_columns:
         columns.update({name: np.fromiter(rows, object) for name, rows in columns.items()})
     return msgspec.structs.asdict(others)
+
+
+def time_in(text: Any) -> float | None:
+    return _decoder.decode(text).extras.get("time")

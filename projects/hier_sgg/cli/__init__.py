@@ -16,6 +16,7 @@ from hier_sgg.errors import exit_on_bad_input
 COMMANDS = {
     "train": "train and evaluate a model (the same as tools/train_net.py)",
     "predict": "turn photos into scene graphs",
+    "search": "find photos and moments by what is happening in them",
     "export": "write a model as one ONNX graph",
     "sweep": "train several configs over seeds, and compare them",
     "evaluate": "score a predictions file against ground truth",

@@ -4,13 +4,14 @@ Vectors do not know this. They put "horse" nearer to "cow" than "girl" is to "pe
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
 from .matching import match_names
 from .spelling import object_key, tidy_object
+from .synonyms import SYNONYMS
 
 
 class Lineage(NamedTuple):
@@ -33,26 +34,25 @@ class Lineage(NamedTuple):
         return -other.steps[self.key] if self.key in other.steps else None
 
 
-def lineages(names: Sequence[str]) -> list[Lineage]:
+def lineage(name: str) -> Lineage:
     """A name is a kind of each of its endings, as "old oak" is of "oak", up to a listed one."""
-    keys, _ = _table()
-    listed = list(keys)
-    endings = [_endings(name) for name in names]
-    distinct = list({ending for own in endings for ending in own})
-    places = dict(zip(distinct, match_names(distinct, listed), strict=True))
+    steps: dict[str, int] = {}
+    for ending in map(object_key, _endings(name)):
+        start = min(len(steps), 1)
+        if key := _table()[0].get(ending):
+            steps |= {kind: start + count for kind, count in _steps_up(key).items()}
+            return Lineage(next(iter(steps)), steps, True)
+        steps.setdefault(ending, start)
+    return Lineage(next(iter(steps)), steps, False)
 
-    def lineage(own: list[str]) -> Lineage:
-        steps: dict[str, int] = {}
-        for ending in own:
-            start = min(len(steps), 1)
-            if places[ending] >= 0:
-                above = _steps_up(keys[listed[places[ending]]])
-                steps |= {key: start + count for key, count in above.items()}
-                return Lineage(next(iter(steps)), steps, True)
-            steps.setdefault(object_key(ending), start)
-        return Lineage(next(iter(steps)), steps, False)
 
-    return [lineage(own) for own in endings]
+def lineages(names: Iterable[str]) -> list[Lineage]:
+    return [lineage(name) for name in names]
+
+
+def is_in_table(name: str) -> bool:
+    """Whether the table has the whole name, in any spelling."""
+    return object_key(name) in _table()[0]
 
 
 def _endings(name: str) -> list[str]:
@@ -72,7 +72,7 @@ def _steps_up(key: str) -> dict[str, int]:
 
 @cache
 def _table() -> tuple[dict[str, str], dict[str, list[str]]]:
-    """Each listed name's key, and the keys directly above each key."""
+    """The key for each listed spelling's `object_key`, and the keys directly above each key."""
     text = (resources.files(__package__) / "shipped" / "kinds.txt").read_text(encoding="utf-8")
     keys: dict[str, str] = {}
     parents = defaultdict(list)
@@ -84,4 +84,8 @@ def _table() -> tuple[dict[str, str], dict[str, list[str]]]:
                 keys |= dict.fromkeys(group, key)
             for key in special:
                 parents[key].append(general)
-    return keys, parents
+    synonyms, listed = [name for group in SYNONYMS["objects"] for name in group], list(keys)
+    for name, place in zip(synonyms, match_names(synonyms, listed), strict=True):
+        if place >= 0:
+            keys[name] = keys[listed[place]]
+    return {object_key(name): key for name, key in keys.items()}, parents

@@ -1,0 +1,172 @@
+"""How well each of a data set's C names and K predicates fits a word of a query."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hier_sgg.errors import InputError
+from hier_sgg.files import StrPath
+from hier_sgg.hierarchy.lexicon import SENSES, stems_of
+from hier_sgg.words import embed, object_key
+from hier_sgg.words.kinds import lineage
+from hier_sgg.words.nearness import CLOSE
+
+from .meanings import IMPLIES, MAY_BE, Meaning, converse_fit, exclude_each_other, fit, meaning_of
+from .query import ANY, Pattern, is_alive, parse
+from .remembering import remembered, remembered_vectors
+
+logger = logging.getLogger(__name__)
+
+_WORN = "clothing", "glasses", "jewelry", "watch", "mask", "collar", "harness", "backpack"
+_WORN_AS = ("in",), ("with",)  # "Man in hat", in stems.
+
+
+class Reading(NamedTuple):
+    """One way in which a pattern may be stored. The names' last fit is for an unnamed object."""
+
+    subjects: np.ndarray  # (C + 1,)
+    predicates: np.ndarray  # (K,)
+    objects: np.ndarray  # (C + 1,)
+
+
+class _Names(NamedTuple):
+    """`kinds` gives for a key the names of that kind, each as its index and then its steps up."""
+
+    spellings: set[str]
+    kinds: dict[str, list[int]]
+
+
+class _Predicates(NamedTuple):
+    spellings: set[str]
+    meanings: list[Meaning]
+
+
+class Wording:
+    """The words of one data set.
+
+    Args:
+        parents: (K,) the index among `predicates` of each one's stored parent, or -1.
+    """
+
+    def __init__(
+        self, names: Sequence[str], predicates: Sequence[str], parents: np.ndarray, encoder: StrPath
+    ) -> None:
+        self.names, self.predicates, self._parents = names, predicates, parents
+        self._encoder: StrPath | None = encoder
+        self._names = remembered(_analyse_names, names, _Names)
+        self._predicates = remembered(_analyse_predicates, predicates, _Predicates)
+        self._is_passive = np.array([one.is_passive for one in self._predicates.meanings], bool)
+        self.readings = lru_cache(maxsize=64)(self._readings)
+
+    def parse(self, query: str) -> list[Pattern]:
+        return parse(query, self._names.spellings, self._predicates.spellings)
+
+    def _readings(self, pattern: Pattern) -> list[Reading]:
+        subjects = np.max([self.name_fits(name) for name in pattern.subjects], axis=0)
+        objects = self.name_fits(pattern.object)
+        if pattern.predicate == ANY:
+            every = np.ones(len(self.predicates), np.float32)
+            either_way = [Reading(objects, every, subjects)] if pattern.object == ANY else []
+            return [Reading(subjects, every, objects), *either_way]
+
+        asked = meaning_of(pattern.predicate)
+        subject, target = pattern.subjects[0], pattern.object
+        if asked.is_passive:
+            subjects, objects, subject, target = objects, subjects, target, subject
+        readings = self._both_ways(subjects, *self._predicate_fits(asked, pattern), objects)
+        if asked.stems == ("on",) and _is_worn(subject) and (target == ANY or is_alive(target)):
+            return readings + self._ways_of_wearing(objects, subjects)
+        if asked.sense == SENSES["wearing"] or (asked.stems in _WORN_AS and _is_worn(target)):
+            return readings + self._ways_of_wearing(subjects, objects)
+        return readings
+
+    def name_fits(self, name: str) -> np.ndarray:
+        """(C + 1,) Special kinds fit, general ones fit half as well, and siblings do not."""
+        if name == ANY:
+            return np.ones(len(self.names) + 1, np.float32)
+        asked = lineage(name)
+        fits = np.zeros(len(self.names) + 1, np.float32)
+        for key, steps_up in asked.steps.items():
+            rows, steps_down = self._of_kind(key)
+            if steps_up:
+                fits[rows[steps_down == 0]] = MAY_BE * IMPLIES**steps_up
+            else:
+                fits[rows] = IMPLIES**steps_down
+        if not asked.is_listed and not fits.any():
+            fits[:-1] = self._by_vectors(name, self.names)
+        return fits
+
+    def _predicate_fits(self, asked: Meaning, pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:
+        """(K,) for the stored predicates in their active voice, and (K,) for their converses."""
+        meanings = self._predicates.meanings
+        direct = np.array([fit(asked, stored) for stored in meanings], np.float32)
+        converse = np.array([converse_fit(asked, stored) for stored in meanings], np.float32)
+        others = IMPLIES * np.isin(self._parents, np.flatnonzero(direct == 1))
+        if not asked.is_listed and not (direct > MAY_BE).any():
+            others = self._by_vectors(pattern.predicate, self.predicates)
+        if pattern.object == ANY:  # "On" may be riding where there is a horse, but not anywhere.
+            direct[direct <= MAY_BE] = converse[converse <= MAY_BE] = 0
+        for row in np.flatnonzero((others > 0) & (direct == 0) & ~self._is_passive):
+            direct[row] = 0 if exclude_each_other(asked, meanings[row]) else others[row]
+        return direct, converse
+
+    def _both_ways(
+        self, subjects: np.ndarray, direct: np.ndarray, converse: np.ndarray, objects: np.ndarray
+    ) -> list[Reading]:
+        """A stored passive has its subject and its object in each other's places."""
+        return [
+            Reading(subjects, np.where(self._is_passive, converse, direct), objects),
+            Reading(objects, np.where(self._is_passive, direct, converse), subjects),
+        ]
+
+    def _ways_of_wearing(self, wearers: np.ndarray, things: np.ndarray) -> list[Reading]:
+        """Where a thing can be worn, "man in hat" and "hat on man" both mean wearing."""
+        meanings, wearing = self._predicates.meanings, SENSES["wearing"]
+        direct = np.array([one.sense == wearing or one.stems in _WORN_AS for one in meanings], bool)
+        converse = np.array([one.stems == ("on",) for one in meanings], bool)
+        wearers, things = (
+            wearers * self._is_any_of("person", "animal"),
+            things * self._is_any_of(*_WORN),
+        )
+        return self._both_ways(wearers, IMPLIES * direct, IMPLIES * converse, things)
+
+    def _is_any_of(self, *kinds: str) -> np.ndarray:
+        """(C + 1,) bool."""
+        rows = np.concatenate([self._of_kind(kind)[0] for kind in kinds])
+        return np.bincount(rows, minlength=len(self.names) + 1) > 0
+
+    def _of_kind(self, key: str) -> np.ndarray:
+        """(2, M) the indices of the names of this kind, and how many steps below it each is."""
+        return np.array(self._names.kinds.get(key, ()), np.int64).reshape(-1, 2).T
+
+    def _by_vectors(self, word: str, known: Sequence[str]) -> np.ndarray:
+        """Fits for a word that no table has. All are 0 if the encoder cannot be had."""
+        if self._encoder is not None and known:
+            try:
+                cosines = remembered_vectors(known, self._encoder) @ embed([word], self._encoder)[0]
+                return np.where(cosines >= CLOSE, MAY_BE * cosines, 0)
+            except InputError as error:
+                logger.warning(f"warning: words like {word!r} were not looked for, since {error}")
+                self._encoder = None
+        return np.zeros(len(known), np.float32)
+
+
+def _is_worn(name: str) -> bool:
+    return not lineage(name).steps.keys().isdisjoint(_WORN)
+
+
+def _analyse_names(names: Sequence[str]) -> _Names:
+    kinds = defaultdict(list)
+    for row, name in enumerate(names):
+        for key, steps in lineage(name).steps.items():
+            kinds[key] += [row, steps]
+    return _Names(set(map(object_key, names)) - {""}, dict(kinds))
+
+
+def _analyse_predicates(predicates: Sequence[str]) -> _Predicates:
+    spellings = {" ".join(stems_of(name)) for name in predicates} - {""}
+    return _Predicates(spellings, [meaning_of(name) for name in predicates])
