@@ -25,9 +25,9 @@ def predict(bench: Bench) -> Iterator[Job]:
         cost.gflops = count_gflops(partial(predictor, path, given))
         return cost
 
-    def run(source: Path) -> Cost:
+    def run(source: Path, *more: str) -> Cost:
         output = tempfile.mkdtemp(dir=bench.folder)
-        return command("predict", source, "--output", output, "--every", 1, *options)
+        return command("predict", source, "--output", output, "--every", 1, *options, *more)
 
     huge = (800, 600) if bench.smoke else (6000, 4000)
     # The first job does any downloading before its clock starts.
@@ -36,4 +36,8 @@ def predict(bench: Bench) -> Iterator[Job]:
     yield Job("`predict`, cold start to first result", lambda _: run(bench.photos(1)))
     yield Job("`predict`, 24 megapixels", lambda _: run(bench.photos(1, huge)))
     yield Job("`predict`, a folder", lambda n: run(bench.photos(n)), bench.images(500), "photos")
+    if not bench.smoke:  # It is a download.
+        detr = "--detector", "facebook/detr-resnet-50"
+        name = "`predict --detector`, DETR-R50"
+        yield Job(name, lambda n: run(bench.photos(n), *detr), bench.images(100), "photos")
     yield Job("`predict`, 720p video", lambda n: run(bench.video(n)), bench.images(30), "frames")
