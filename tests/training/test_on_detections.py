@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tests.helpers import HEAD, make_input, make_model, narrow_config
+from tests.helpers import HEAD, NEEDS, make_input, make_model, narrow_config
 from tests.training.runs import LAYOUT
 
 from hier_sgg.annotations import open_dataset
+from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_model
+from hier_sgg.config import merge_settings
 from hier_sgg.data import hold_out
 from hier_sgg.errors import InputError
 from hier_sgg.inference import SceneGraphPredictor
@@ -75,6 +77,32 @@ def test_a_run_relates_the_detections_and_then_needs_boxes(path, on, saved, scen
         predictor(given.file_name)
 
 
+def test_a_model_with_its_own_detector_is_tuned_on_anothers(on, saved, tiny_hub, tmp_path):
+    first = narrow_config(tiny_hub | NEEDS["Detr"])
+    save_model(weights := tmp_path / "first.safetensors", make_model(first), first)
+    cfg = on(*saved.values(), path="quickstart.yaml", TEST=[], VAL_FRACTION=0.0)
+    merge_settings(cfg, tiny_hub | NEEDS["Detr"] | {"MODEL.WEIGHTS": str(weights)}, "the test")
+    train(cfg)
+    predictor = SceneGraphPredictor(cfg.OUTPUT_DIR)
+    assert predictor.needs_boxes
+    given = next(read_jsonl(saved["test"]))
+    assert len(predictor(given.file_name, given).pairs)
+
+
+def test_boxes_without_relations_train_a_detector(config, saved):
+    settings = {"MODEL.RELATION_ON": False, "SOLVER.MAX_ITER": 2, "TEST.NUM_PICTURES": 1}
+    settings |= {"TEST.EVAL_PERIOD": 2, "TEST.BEST_METRIC": "bbox/AP50"}
+    settings["DATASETS"] = {"TRAIN": saved["train"], "TEST": saved["test"]}
+    cfg = config(settings=NEEDS["RCNN"] | settings, path="quickstart.yaml")
+    assert "AP50" in train(cfg)[saved["test"]]["bbox"]
+    assert "bbox/AP50" in read_model_info(Path(cfg.OUTPUT_DIR, FINAL_MODEL)).validation
+    photo = next(read_jsonl(saved["test"])).file_name
+    assert SceneGraphPredictor(cfg.OUTPUT_DIR)(photo).to_sentences() == []
+
+    frozen = {"MODEL.FROZEN_DETECTOR": True, "MODEL.WEIGHTS": cfg.OUTPUT_DIR, "SOLVER.MAX_ITER": 2}
+    train(config("head", NEEDS["RCNN"] | frozen, "quickstart.yaml"))
+
+
 def test_the_layout_backbone_sees_nothing_of_the_annotations():
     model = make_model(
         narrow_config({"MODEL.SOURCE": "Detections", f"{HEAD}.TASK": "sgdet"}, LAYOUT)
@@ -107,7 +135,7 @@ def test_mistakes_are_refused_before_the_run(on, config, saved, scenes, tmp_path
         (on(saved["train"]), "has nothing for any image of .*test"),
         (on(saved["train"], strange), "no detection on .* has a class of the data"),
         (config(settings={"DATASETS.DETECTIONS": saved["train"]}), "needs .*TASK sgdet"),
-        (config(settings={"DATASETS.TRAIN": str(tmp_path / "labels")}), "as DATASETS.DETECTIONS"),
+        (config(settings={"DATASETS.TRAIN": str(tmp_path / "labels")}), "in DATASETS.DETECTIONS"),
     ]:
         with pytest.raises(InputError, match=cause):
             Trainer(cfg)

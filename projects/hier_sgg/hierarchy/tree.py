@@ -46,7 +46,7 @@ class Hierarchy:
         self._index = {plain_name(name): k for k, name in enumerate(self.predicates)}
         self._index |= {name: k for k, name in enumerate(self.predicates)}
 
-        if not groups:
+        if self.predicates and not groups:
             raise InputError("a hierarchy needs at least one group")
         for g, (parent, children) in enumerate(groups.items()):
             if not parent.strip():

@@ -66,8 +66,8 @@ class _Table:
 
     def __init__(self, candidates: Candidates, annotated: np.ndarray | None = None) -> None:
         self.objects, self.pairs = candidates.objects, candidates.pairs.astype(np.int64, copy=False)
-        self.scores = np.ascontiguousarray(candidates.scores, np.float32)
-        self.width = self.scores.shape[1]
+        self.width = max(candidates.scores.shape[1], 1)  # A mere detector may know no predicate.
+        self.scores = np.ascontiguousarray(candidates.scores, np.float32).reshape(-1, self.width)
         subjects, objects = self.pairs.T
         self.rows = np.argsort(subjects * len(self.objects.labels) + objects, kind="stable")
         self.annotated = None if annotated is None else annotated[self.rows]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -45,6 +46,17 @@ def check_training(cfg: CfgNode) -> None:
             raise InputError(f"training on DATASETS.DETECTIONS needs {key} {value}")
     schedules = ("WarmupMultiStepLR", "WarmupCosineLR")
     one_of("SOLVER.LR_SCHEDULER_NAME", cfg.SOLVER.LR_SCHEDULER_NAME, schedules)
+    if cfg.DATASETS.TRAIN:  # Before its photos are looked for, which a detector's file may lack.
+        check_relations(cfg, map(load_dataset, cfg.DATASETS.TRAIN))
+
+
+def check_relations(cfg: CfgNode, train: Iterable[Dataset]) -> None:
+    if cfg.MODEL.RELATION_ON and not any(dataset.counts()[:, 1].any() for dataset in train):
+        raise InputError(
+            "DATASETS.TRAIN has no relations. A file of boxes alone, such as COCO results, YOLO "
+            "labels or MOT text, goes in DATASETS.DETECTIONS, beside annotations with relations. "
+            "With MODEL.RELATION_ON false, it can train a detector"
+        )
 
 
 def check_test_sets(cfg: CfgNode) -> None:
@@ -55,7 +67,8 @@ def check_test_sets(cfg: CfgNode) -> None:
         if not len(dataset := load_dataset(name)):
             raise InputError(f"the test set {name} has no images")
         shared = dataset.vocabulary.indices_in(OutputWords.of(cfg).vocabulary)
-        for kind, indices in zip(("class", "predicate"), shared, strict=True):
+        kinds = ("class", "predicate") if cfg.MODEL.RELATION_ON else ("class",)
+        for kind, indices in zip(kinds, shared, strict=False):
             if (indices < 0).all():
                 raise InputError(f"the model is for another vocabulary: it has no {kind} of {name}")
 

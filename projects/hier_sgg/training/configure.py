@@ -20,6 +20,8 @@ from hier_sgg.modeling.sources import source_name, source_type
 from hier_sgg.modeling.stage import look_up
 from hier_sgg.structures import Vocabulary
 
+from .checks import check_relations
+
 
 def configure_from_data(cfg: CfgNode) -> Splits:
     """Complete a config that is not yet frozen, and return its training and validation data.
@@ -93,12 +95,8 @@ def _first_weights(cfg: CfgNode) -> Weights | None:
 def _counts(cfg: CfgNode, train: Dataset) -> tuple[Counter[str], Counter[str]]:
     """How often each class and each predicate occurs, in the order of the data's vocabulary."""
     names, predicates = train.vocabulary, train.triplets()[:, 2]
-    if not len(predicates):
-        raise InputError(
-            "DATASETS.TRAIN has no relations. COCO results, YOLO labels and MOT text hold boxes "
-            "alone: give those as DATASETS.DETECTIONS, beside annotations that have relations"
-        )
-    if predicates.min() < 0:
+    check_relations(cfg, [train])
+    if predicates.min(initial=0) < 0:
         raise InputError(
             'DATASETS.TRAIN has relations of "level": "parent", which name no predicate'
         )
@@ -114,6 +112,8 @@ def _counts(cfg: CfgNode, train: Dataset) -> tuple[Counter[str], Counter[str]]:
 
 def _hierarchy(cfg: CfgNode, predicates: tuple[str, ...], train: Dataset) -> Hierarchy:
     settings = cfg.MODEL.HIERARCHY
+    if not predicates:  # A detector alone, on data that has only boxes.
+        return Hierarchy({}, ())
     if settings.FILE:
         return Hierarchy.load(settings.FILE, predicates)
     return build_hierarchy(

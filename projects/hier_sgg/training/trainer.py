@@ -168,7 +168,9 @@ class Trainer(DefaultTrainer):
 
     @property
     def validates(self) -> bool:
-        return self.cfg.TEST.EVAL_PERIOD > 0 and bool(self.splits.val.counts()[:, 1].any())
+        objects, relations = self.splits.val.counts().any(0).tolist()
+        is_annotated = relations if self.cfg.MODEL.RELATION_ON else objects
+        return self.cfg.TEST.EVAL_PERIOD > 0 and is_annotated
 
     def validate(self) -> Results:
         copy_from_main_process(self.network)  # Its norms are those that get saved.
