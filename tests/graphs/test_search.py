@@ -14,6 +14,7 @@ dog|chasing|cat  cat|chasing|dog  mouse|chased by|cat  lamp|above|table  lamp|be
 man|wearing|hat  woman|in|dress  cap|on|boy  hat|on|table  man|in|car  hot dog|on|plate
 cup|left of|bowl  boy|pushing|cart  horse|pulling|cart  man|standing on|bench  chef|cutting|cake
 car|parked by|tree  dog|walking up|stairs  man|without|helmet  animal|eating|grass
+child|running through|field
 """
 
 
@@ -81,6 +82,8 @@ def index(tmp_path_factory):
         ("dog walking down stairs", ""),
         ("woman * horse", "woman feeding horse, person beside horse"),
         ("dog", "dog chasing cat, cat chasing dog, dog walking up stairs, animal eating grass"),
+        ("kid on the grass", "child running through field"),
+        ("man on car", ""),
         ("food on plate", "hot dog on plate"),
         ("cow", "man on cow, animal eating grass"),
     ],

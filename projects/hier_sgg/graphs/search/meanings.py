@@ -4,13 +4,13 @@ A fit is a number from 0, for no answer, to 1, for the same words. The lists are
 """
 
 import re
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+
+import msgspec
 
 from hier_sgg.annotations.readers.flickr.lexicon import VERBS
 from hier_sgg.hierarchy.lexicon import (
     SENSES,
-    Sense,
     are_opposite,
     known_sense,
     stem,
@@ -62,30 +62,27 @@ _CONVERSES = (
 )
 
 
-class Meaning(NamedTuple):
+class Meaning(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A predicate in the active voice.
 
     Attributes:
         stems: those of its words, with one stem for all verbs that mean the same.
         verb: the first of them, unless that says where; else "".
+        sense: its name in the lexicon's `SENSES`, or "".
+        is_general: it stands for its whole sense, as "beneath" and "holding" do.
         is_passive: it was written the other way round, as "chased by" is.
     """
 
     stems: tuple[str, ...]
     verb: str
-    sense: Sense | None
-    is_passive: bool
-
-    @property
-    def is_general(self) -> bool:
-        """Whether it stands for its whole sense, as "beneath" and "holding" do."""
-        return self.sense is not None and (not self.verb or self.stems == _stems(self.sense.name))
+    sense: str
+    is_general: bool
+    is_passive: bool = False
 
     @property
     def is_listed(self) -> bool:
         """Whether the tables know it. The lexicon gives any word in -ing a sense."""
-        is_denial = self.sense == SENSES["without"]
-        return self.sense is not None and (is_denial or not self.verb or self.verb in verb_stems())
+        return bool(self.sense) and (self.sense == "without" or self.verb in verb_stems() | {""})
 
 
 @cache
@@ -102,10 +99,12 @@ def meaning_of(predicate: str) -> Meaning:
         words = [PARTICIPLES.get(words[0], words[0]), *words[1:-1]]
     active = " ".join(words)
     stems = _stems(active)
-    has_verb = bool(words) and words[0] not in PREPOSITIONS | PLACE_WORDS
+    has_verb = bool(words) and words[0] not in PREPOSITIONS and words[0] not in PLACE_WORDS
     if has_verb:  # The lexicon may know only the usual verb: "chasing", and not "pursuing".
         active = " ".join([_usual_verbs().get(stem(words[0]), words[0]), *words[1:]])
-    return Meaning(stems, stems[0] if has_verb else "", known_sense(active), is_passive)
+    sense = known.name if (known := known_sense(active)) else ""
+    is_general = bool(sense) and (not has_verb or stems == _stems(sense))
+    return Meaning(stems, stems[0] if has_verb else "", sense, is_general, is_passive)
 
 
 def _is_participle(word: str, predicate: str) -> bool:
@@ -118,63 +117,64 @@ def fit(asked: Meaning, stored: Meaning) -> float:
     """For two predicates between the same subject and the same object."""
     if asked.stems == stored.stems:
         return 1.0
-    ours, other = asked.sense, stored.sense
-    if ours is None or other is None or exclude_each_other(asked, stored):
-        return 0.0
+    value = _sense_fit(asked.sense, asked.is_general, stored.sense, stored.is_general)
     if asked.verb and asked.verb == stored.verb:
-        if ours == other:
-            return IMPLIES
-        if 1 in (len(asked.stems), len(stored.stems)):  # "jumping" and "jumping over"
-            return IMPLIES if len(asked.stems) == 1 and ours.family == "action" else MAY_BE
-    if _covers(asked, stored):
-        return IMPLIES
-    if _covers(stored, asked):
-        return MAY_BE
-    if ours == other:
-        return AKIN if ours.name not in ("interacting with", "moving") else 0.0
-    return AKIN if {ours.name, other.name} == {"on", "above"} else 0.0
+        is_bare_action = len(asked.stems) == 1 and asked.sense == "interacting with"
+        if asked.sense == stored.sense or is_bare_action:  # "jumping" finds "jumping over"
+            value = IMPLIES
+        elif 1 in (len(asked.stems), len(stored.stems)):
+            value = max(value, MAY_BE)
+    elif asked.stems == stored.stems[-1:] == ("with",):
+        value = IMPLIES
+    return value if value and not exclude_each_other(asked, stored) else 0.0
 
 
 def converse_fit(asked: Meaning, stored: Meaning) -> float:
     """For a stored predicate whose subject is the asked one's object, and the other way round."""
-    if asked.sense is None:
+    best = 0.0
+    for converse in _converses(asked.sense):
+        best = max(best, _sense_fit(converse, True, stored.sense, False))
+    if best < IMPLIES or (stored.verb and not asked.is_general):
         return 0.0
-    fits = (fit(converse, stored) for converse in _converses(asked.sense))
-    best = max((value for value in fits if value >= IMPLIES), default=0.0)
-    if asked.is_general:
-        return IMPLIES * best
-    return MAY_BE * best if not stored.verb else 0.0
+    return best * (IMPLIES if asked.is_general else MAY_BE)
 
 
 def exclude_each_other(first: Meaning, second: Meaning) -> bool:
-    if first.sense and second.sense:
-        is_denied = SENSES["without"] in (first.sense, second.sense)
-        if is_denied or are_opposite(first.sense, second.sense):
-            return True
-    return any(_contrasts().get(word, set()).intersection(second.stems) for word in first.stems)
+    return _are_opposite(first.sense, second.sense) or not _contrasts(first.stems).isdisjoint(
+        second.stems
+    )
 
 
-def _covers(general: Meaning, special: Meaning) -> bool:
-    """Whether `special` is a case of `general`, by its sense or by the kind of its sense."""
-    if not (general.sense and special.sense and general.is_general):
-        return False
-    if general.stems == ("with",) and special.stems[-1:] == ("with",):
+@cache
+def _sense_fit(asked: str, asked_is_general: bool, stored: str, stored_is_general: bool) -> float:
+    if not asked or not stored or _are_opposite(asked, stored):
+        return 0.0
+    if asked_is_general and _covers(asked, stored):
+        return IMPLIES
+    if stored_is_general and _covers(stored, asked):
+        return MAY_BE
+    are_alike = asked == stored and asked not in ("interacting with", "moving")  # Too wide.
+    return AKIN if are_alike or {asked, stored} == {"on", "above"} else 0.0
+
+
+def _covers(general: str, special: str) -> bool:
+    sense = SENSES[special]
+    return general in (sense.name, sense.kind) or (general, sense.family) == ("near", "beside")
+
+
+@cache
+def _are_opposite(first: str, second: str) -> bool:
+    """A denial agrees with nothing but its own words."""
+    if "without" in (first, second):
         return True
-    is_beside = general.sense.name == "near" and special.sense.family == "beside"
-    return is_beside or general.sense.name in (special.sense.name, special.sense.kind)
+    return bool(first and second) and are_opposite(SENSES[first], SENSES[second])
 
 
 @cache
-def _converses(sense: Sense) -> list[Meaning]:
-    pairs = [*_CONVERSES, *(pair[::-1] for pair in _CONVERSES)]
-    return [
-        Meaning(_stems(other), "", SENSES[other], False)
-        for name, other in pairs
-        if name == sense.name
-    ]
+def _converses(sense: str) -> set[str]:
+    return {b for pair in _CONVERSES for a, b in (pair, pair[::-1]) if a == sense}
 
 
-@cache
 def _stems(predicate: str) -> tuple[str, ...]:
     stems = stems_of(predicate)
     return (stem(_usual_verbs().get(stems[0], stems[0])), *stems[1:]) if stems else ()
@@ -186,7 +186,7 @@ def _usual_verbs() -> dict[str, str]:
     return {stem(verb): group[0] for group in groups for verb in group}
 
 
-@cache
-def _contrasts() -> dict[str, set[str]]:
+@lru_cache(maxsize=256)
+def _contrasts(stems: tuple[str, ...]) -> set[str]:
     groups = (set(stems_of(group)) for group in _CONTRASTS.split(", "))
-    return {word: group - {word} for group in groups for word in group}
+    return {word for group in groups if group.intersection(stems) for word in group} - {*stems}

@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
-from hier_sgg.hierarchy.lexicon import SENSES, stems_of
-from hier_sgg.words import embed, object_key
+from hier_sgg.hierarchy.lexicon import stems_of
+from hier_sgg.words import embed
 from hier_sgg.words.kinds import lineage
 from hier_sgg.words.nearness import CLOSE
 
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 _WORN = "clothing", "glasses", "jewelry", "watch", "mask", "collar", "harness", "backpack"
 _WORN_AS = ("in",), ("with",)  # "Man in hat", in stems.
+_GROUND = "ground", "water"
+_ON_THE_GROUND = "on", "in", "through", "along", "across"  # Senses.
 
 
 class Reading(NamedTuple):
@@ -31,13 +34,6 @@ class Reading(NamedTuple):
     subjects: np.ndarray  # (C + 1,)
     predicates: np.ndarray  # (K,)
     objects: np.ndarray  # (C + 1,)
-
-
-class _Names(NamedTuple):
-    """`kinds` gives for a key the names of that kind, each as its index and then its steps up."""
-
-    spellings: set[str]
-    kinds: dict[str, list[int]]
 
 
 class _Predicates(NamedTuple):
@@ -57,13 +53,13 @@ class Wording:
     ) -> None:
         self.names, self.predicates, self._parents = names, predicates, parents
         self._encoder: StrPath | None = encoder
-        self._names = remembered(_analyse_names, names, _Names)
+        self._kinds = remembered(_names_by_kind, names, dict[str, tuple[int, ...]])
         self._predicates = remembered(_analyse_predicates, predicates, _Predicates)
         self._is_passive = np.array([one.is_passive for one in self._predicates.meanings], bool)
         self.readings = lru_cache(maxsize=64)(self._readings)
 
     def parse(self, query: str) -> list[Pattern]:
-        return parse(query, self._names.spellings, self._predicates.spellings)
+        return parse(query, self._kinds, self._predicates.spellings)
 
     def _readings(self, pattern: Pattern) -> list[Reading]:
         subjects = np.max([self.name_fits(name) for name in pattern.subjects], axis=0)
@@ -78,10 +74,16 @@ class Wording:
         if asked.is_passive:
             subjects, objects, subject, target = objects, subjects, target, subject
         readings = self._both_ways(subjects, *self._predicate_fits(asked, pattern), objects)
-        if asked.stems == ("on",) and _is_worn(subject) and (target == ANY or is_alive(target)):
+        if (
+            asked.stems == ("on",)
+            and _is_a(subject, *_WORN)
+            and (target == ANY or is_alive(target))
+        ):
             return readings + self._ways_of_wearing(objects, subjects)
-        if asked.sense == SENSES["wearing"] or (asked.stems in _WORN_AS and _is_worn(target)):
+        if asked.sense == "wearing" or (asked.stems in _WORN_AS and _is_a(target, *_WORN)):
             return readings + self._ways_of_wearing(subjects, objects)
+        if asked.sense in _ON_THE_GROUND and _is_a(target, *_GROUND):
+            return [*readings, self._ways_on_the_ground(subjects, asked, objects)]
         return readings
 
     def name_fits(self, name: str) -> np.ndarray:
@@ -125,14 +127,28 @@ class Wording:
 
     def _ways_of_wearing(self, wearers: np.ndarray, things: np.ndarray) -> list[Reading]:
         """Where a thing can be worn, "man in hat" and "hat on man" both mean wearing."""
-        meanings, wearing = self._predicates.meanings, SENSES["wearing"]
-        direct = np.array([one.sense == wearing or one.stems in _WORN_AS for one in meanings], bool)
+        meanings = self._predicates.meanings
+        direct = np.array(
+            [one.sense == "wearing" or one.stems in _WORN_AS for one in meanings], bool
+        )
         converse = np.array([one.stems == ("on",) for one in meanings], bool)
         wearers, things = (
             wearers * self._is_any_of("person", "animal"),
             things * self._is_any_of(*_WORN),
         )
         return self._both_ways(wearers, IMPLIES * direct, IMPLIES * converse, things)
+
+    def _ways_on_the_ground(
+        self, subjects: np.ndarray, asked: Meaning, places: np.ndarray
+    ) -> Reading:
+        """A dog "in" the grass, or running "through" it, is "on" it."""
+        fits = [
+            fit(replace(asked, sense="on"), replace(stored, sense="on"))
+            if stored.sense in _ON_THE_GROUND and not stored.is_passive
+            else 0
+            for stored in self._predicates.meanings
+        ]
+        return Reading(subjects, IMPLIES * np.array(fits, np.float32), places)
 
     def _is_any_of(self, *kinds: str) -> np.ndarray:
         """(C + 1,) bool."""
@@ -141,7 +157,7 @@ class Wording:
 
     def _of_kind(self, key: str) -> np.ndarray:
         """(2, M) the indices of the names of this kind, and how many steps below it each is."""
-        return np.array(self._names.kinds.get(key, ()), np.int64).reshape(-1, 2).T
+        return np.array(self._kinds.get(key, ()), np.int64).reshape(-1, 2).T
 
     def _by_vectors(self, word: str, known: Sequence[str]) -> np.ndarray:
         """Fits for a word that no table has. All are 0 if the encoder cannot be had."""
@@ -155,16 +171,17 @@ class Wording:
         return np.zeros(len(known), np.float32)
 
 
-def _is_worn(name: str) -> bool:
-    return not lineage(name).steps.keys().isdisjoint(_WORN)
+def _is_a(name: str, *kinds: str) -> bool:
+    return not lineage(name).steps.keys().isdisjoint(kinds)
 
 
-def _analyse_names(names: Sequence[str]) -> _Names:
+def _names_by_kind(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """For each kind's key, its names: an index, that name's steps below the kind, and so on."""
     kinds = defaultdict(list)
     for row, name in enumerate(names):
         for key, steps in lineage(name).steps.items():
             kinds[key] += [row, steps]
-    return _Names(set(map(object_key, names)) - {""}, dict(kinds))
+    return {key: tuple(members) for key, members in kinds.items() if key}
 
 
 def _analyse_predicates(predicates: Sequence[str]) -> _Predicates:
