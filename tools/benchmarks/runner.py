@@ -27,6 +27,7 @@ SECTIONS = {
     "evaluate": "evaluation",
     "hierarchy": "commands",
     "pictures": "commands",
+    "search": "searching",
     "predict": "prediction",
     "models": "models",
     "training": "models",

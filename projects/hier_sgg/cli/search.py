@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most matches (default: %(default)s)",
     )
+    add("--closest", action="store_true", help="also list those that have only a part of QUERY")
     add("--output", type=Path, metavar="DIR", help="write a viewer of the matches here")
     add("--images", type=Path, metavar="DIR", help="where the photos are, if not beside PATH")
     add(
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     at_least_one("--limit", args.limit)
     index = SearchIndex(args.path, args.images, encoder=args.encoder)
-    matches = index.search(args.query, args.limit)
+    matches = index.search(args.query, args.limit, closest=args.closest)
     result: dict[str, object] = {"matches": [_fields(match) for match in matches]}
     if not matches:
         logger.info(_explain(index, args.query))
@@ -76,7 +77,7 @@ def _place(match: Match) -> str:
 def _explain(index: SearchIndex, query: str) -> str:
     """How the query was read, and the nearest thing to it that the data has."""
     patterns = index.wording.parse(query)
-    lacking = next((one for one in patterns if not index.image_scores(one).any()), None)
+    lacking = next((one for one in patterns if not index.scores([one]).any()), None)
     if lacking is None:
         return f"Each of {', '.join(map(str, patterns))} is there, but never all in one image."
     wider = {  # Where two of these are one pattern, the later wording stands.
@@ -101,9 +102,10 @@ def _write_viewer(dataset: Dataset, matches: list[Match], folder: Path, force: b
     from hier_sgg.visualization import Viewer, viewer_pages
     from hier_sgg.visualization.selection import is_predicted
 
+    rows = ([one.index for one in match.relations if one.index is not None] for match in matches)
     graphs = [
-        dataset[match.index].select_relations(np.array([one.index for one in match.relations]))
-        for match in matches
+        dataset[match.index].select_relations(np.array(indices, np.int64))
+        for match, indices in zip(matches, rows, strict=True)
     ]
     predicates = sorted({name for graph in graphs for name in graph.predicate_names})
     hierarchy = hierarchy_for(predicates, vectors={})

@@ -39,6 +39,18 @@ class Pattern(NamedTuple):
     def __str__(self) -> str:
         return f"({' or '.join(self.subjects)}, {self.predicate}, {self.object})"
 
+    def ends(self) -> list[tuple[str, ...]]:
+        return [self.subjects, (self.object,)]
+
+    def named_ends(self) -> list[tuple[str, ...]]:
+        return [names for names in self.ends() if ANY not in names]
+
+    def with_halves(self) -> list["Pattern"]:
+        """Itself and, if it has both ends, its halves: "man riding" and "riding horse"."""
+        if len(self.named_ends()) < 2:
+            return [self]
+        return [self, self._replace(object=ANY), self._replace(subjects=(ANY,))]
+
 
 def is_alive(name: str) -> bool:
     return not {"person", "animal"}.isdisjoint(lineage(name).steps)

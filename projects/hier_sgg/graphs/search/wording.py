@@ -56,13 +56,14 @@ class Wording:
         self._kinds = remembered(_names_by_kind, names, dict[str, tuple[int, ...]])
         self._predicates = remembered(_analyse_predicates, predicates, _Predicates)
         self._is_passive = np.array([one.is_passive for one in self._predicates.meanings], bool)
-        self.readings = lru_cache(maxsize=64)(self._readings)
+        self.readings = lru_cache(maxsize=128)(self._readings)
+        self.name_fits = lru_cache(maxsize=128)(self._name_fits)
 
     def parse(self, query: str) -> list[Pattern]:
         return parse(query, self._kinds, self._predicates.spellings)
 
     def _readings(self, pattern: Pattern) -> list[Reading]:
-        subjects = np.max([self.name_fits(name) for name in pattern.subjects], axis=0)
+        subjects = self.name_fits(*pattern.subjects)
         objects = self.name_fits(pattern.object)
         if pattern.predicate == ANY:
             every = np.ones(len(self.predicates), np.float32)
@@ -86,8 +87,12 @@ class Wording:
             return [*readings, self._ways_on_the_ground(subjects, asked, objects)]
         return readings
 
-    def name_fits(self, name: str) -> np.ndarray:
-        """(C + 1,) Special kinds fit, general ones fit half as well, and siblings do not."""
+    def _name_fits(self, *names: str) -> np.ndarray:
+        """(C + 1,) for the best of these names."""
+        return np.max([self._fits_of(name) for name in names], axis=0)
+
+    def _fits_of(self, name: str) -> np.ndarray:
+        """Special kinds fit, general ones fit half as well, and siblings do not."""
         if name == ANY:
             return np.ones(len(self.names) + 1, np.float32)
         asked = lineage(name)
