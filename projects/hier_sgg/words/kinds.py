@@ -50,6 +50,11 @@ def lineages(names: Iterable[str]) -> list[Lineage]:
     return [lineage(name) for name in names]
 
 
+def is_a(name: str, *kinds: str) -> bool:
+    """Whether the name is of one of these kinds, given by their keys."""
+    return not lineage(name).steps.keys().isdisjoint(kinds)
+
+
 def is_in_table(name: str) -> bool:
     """Whether the table has the whole name, in any spelling."""
     return object_key(name) in _table()[0]

@@ -152,7 +152,8 @@ def _sense_fit(asked: str, asked_is_general: bool, stored: str, stored_is_genera
     if asked_is_general and _covers(asked, stored):
         return IMPLIES
     if stored_is_general and _covers(stored, asked):
-        return MAY_BE
+        is_direct = asked_is_general or stored in (asked, SENSES[asked].kind)
+        return MAY_BE if is_direct else 0.0  # "Near" is too far from "chasing", by way of "behind".
     are_alike = asked == stored and asked not in ("interacting with", "moving")  # Too wide.
     return AKIN if are_alike or {asked, stored} == {"on", "above"} else 0.0
 

@@ -8,12 +8,13 @@ from hier_sgg.annotations.readers.flickr import lexicon
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy.lexicon import stem, stems_of
 from hier_sgg.words import object_key, plain_name
-from hier_sgg.words.kinds import is_in_table, lineage
+from hier_sgg.words.kinds import is_a, is_in_table
 from hier_sgg.words.spelling import FILLERS, PREPOSITIONS
 
 from .meanings import PARTICIPLES, PLACE_WORDS, verb_stems
 
 ANY = "*"
+ALIVE = "person", "animal"
 MAX_WORDS = 200
 
 _LONGEST_NAME = 6  # Words.
@@ -21,7 +22,8 @@ _WILDCARDS = {ANY, "?", "something", "anything", "thing", "things"}
 _DETERMINERS = {"a", "an", "the", "her", "his", "its", "their", "my", "some", "two", "three"}
 _SKIPPED = FILLERS | _DETERMINERS | {"who", "which", "there"}
 _JOINTS = {",", ";", "&", "and", "while"}
-_AMOUNTS = lexicon.PARTITIVES - PLACE_WORDS - {"part", "body"}
+_AMOUNTS = lexicon.PARTITIVES - PLACE_WORDS - {"part", "body"} | {"photo", "picture", "image"}
+_QUALITIES = lexicon.NOT_NOUNS - _WILDCARDS
 _LINKS = PREPOSITIONS | lexicon.NEGATIONS | {"for", "than"}
 
 
@@ -50,10 +52,6 @@ class Pattern(NamedTuple):
         if len(self.named_ends()) < 2:
             return [self]
         return [self, self._replace(object=ANY), self._replace(subjects=(ANY,))]
-
-
-def is_alive(name: str) -> bool:
-    return not {"person", "animal"}.isdisjoint(lineage(name).steps)
 
 
 def parse(query: str, names: Container[str], predicates: Container[str]) -> list[Pattern]:
@@ -97,11 +95,14 @@ class _Reader:
             noun = parts[-1]
             length = self._longest_name(at)
             if length < 2 and word in _JOINTS:
-                clauses.append([""])
+                if word != "and" or self._word(at - 1) not in _QUALITIES:  # "black and white"
+                    clauses.append([""])
+            elif noun and word.endswith("ly") and not length and stem(word) not in verb_stems():
+                pass  # An adverb.
             elif length < 2 and (size := self._predicate_length(at, parts)):
                 parts += [ANY if word in _WILDCARDS else " ".join(self.words[at : at + size]), ""]
                 length = size
-            elif length < 2 and word in _AMOUNTS and self._word(at + 1) == "of":
+            elif length < 2 and object_key(word) in _AMOUNTS and self._word(at + 1) == "of":
                 parts[-1], length = "", 2  # "A large group of men" are men.
             elif word in _WILDCARDS and length < 2 and not self._is_name(word, in_data=True):
                 parts[-1] = ANY
@@ -116,6 +117,8 @@ class _Reader:
         if word in (ANY, "?"):
             return int(bool(noun))
         if len(parts) > 1 and not noun:  # A predicate has just ended.
+            return 0
+        if word == "of" and is_a(noun, "container", "tableware"):  # A cup of tea is a cup.
             return 0
         stored = self._longest_predicate(at)
         if not (stored > 1 or self._is_link(at) or self._is_verb(at, noun, bool(stored))):
@@ -147,7 +150,7 @@ class _Reader:
         is_known = is_stored or is_inflected or stem(word) in verb_stems()
         has_object = bool(following) and following not in _LINKS
         if self._is_name(word):
-            can_act = noun == ANY or is_alive(noun)
+            can_act = noun == ANY or is_a(noun, *ALIVE)
             is_used_so = (can_act and bool(following)) or (is_inflected and (can_act or has_object))
             return is_known and is_used_so
         if not noun:

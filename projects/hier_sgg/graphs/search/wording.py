@@ -13,11 +13,11 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.hierarchy.lexicon import stems_of
 from hier_sgg.words import embed
-from hier_sgg.words.kinds import lineage
+from hier_sgg.words.kinds import is_a, lineage
 from hier_sgg.words.nearness import CLOSE
 
 from .meanings import IMPLIES, MAY_BE, Meaning, converse_fit, exclude_each_other, fit, meaning_of
-from .query import ANY, Pattern, is_alive, parse
+from .query import ALIVE, ANY, Pattern, parse
 from .remembering import remembered, remembered_vectors
 
 logger = logging.getLogger(__name__)
@@ -77,13 +77,13 @@ class Wording:
         readings = self._both_ways(subjects, *self._predicate_fits(asked, pattern), objects)
         if (
             asked.stems == ("on",)
-            and _is_a(subject, *_WORN)
-            and (target == ANY or is_alive(target))
+            and is_a(subject, *_WORN)
+            and (target == ANY or is_a(target, *ALIVE))
         ):
             return readings + self._ways_of_wearing(objects, subjects)
-        if asked.sense == "wearing" or (asked.stems in _WORN_AS and _is_a(target, *_WORN)):
+        if asked.sense == "wearing" or (asked.stems in _WORN_AS and is_a(target, *_WORN)):
             return readings + self._ways_of_wearing(subjects, objects)
-        if asked.sense in _ON_THE_GROUND and _is_a(target, *_GROUND):
+        if asked.sense in _ON_THE_GROUND and is_a(target, *_GROUND):
             return [*readings, self._ways_on_the_ground(subjects, asked, objects)]
         return readings
 
@@ -138,7 +138,7 @@ class Wording:
         )
         converse = np.array([one.stems == ("on",) for one in meanings], bool)
         wearers, things = (
-            wearers * self._is_any_of("person", "animal"),
+            wearers * self._is_any_of(*ALIVE),
             things * self._is_any_of(*_WORN),
         )
         return self._both_ways(wearers, IMPLIES * direct, IMPLIES * converse, things)
@@ -174,10 +174,6 @@ class Wording:
                 logger.warning(f"warning: words like {word!r} were not looked for, since {error}")
                 self._encoder = None
         return np.zeros(len(known), np.float32)
-
-
-def _is_a(name: str, *kinds: str) -> bool:
-    return not lineage(name).steps.keys().isdisjoint(kinds)
 
 
 def _names_by_kind(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
