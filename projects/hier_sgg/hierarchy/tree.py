@@ -63,7 +63,7 @@ class Hierarchy:
             raise InputError(f"missing from every group: {some_of(missing)}")
 
     def _find(self, name: str) -> int | None:
-        return self._index.get(name, self._index.get(plain_name(name)))
+        return self._index.get(name if name in self._index else plain_name(name))
 
     def _adopt(self, child: str, g: int) -> None:
         if (k := self._find(child)) is None:

@@ -115,6 +115,8 @@ class Pooler(nn.Module):
 
     def forward(self, features: Features, boxes: list[Tensor]) -> Tensor:
         """`boxes` holds one (n, 4) tensor per image. Images after the last map pool zeros."""
+        if not self.training and not any(image.shape[0] for image in boxes):
+            return boxes[0].new_zeros(0, self.pixels, self.channels)
         seen = boxes[: len(features.image_sizes)]
         with full_precision(boxes[0].device):
             maps = [features.maps[name].float() for name in self.in_features]
