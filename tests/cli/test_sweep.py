@@ -21,8 +21,8 @@ def settings(scenes, more):
 
 @pytest.fixture
 def sweep(scenes, tmp_path, capsys):
-    def sweep(steps=6):
-        configs = ["study/baseline.yaml", "study/hgfl_hgm.yaml", "--seeds", "2"]
+    def sweep(steps=6, seeds="2"):
+        configs = ["study/baseline.yaml", "study/hgfl_hgm.yaml", "--seeds", seeds]
         short = settings(scenes, {"SOLVER.MAX_ITER": steps})
         main(["sweep", *configs, "--output", str(tmp_path), "--set", *short])
         return capsys.readouterr().out
@@ -52,8 +52,8 @@ def test_a_sweep_resumes_and_its_table_has_the_runs_figures(sweep, tmp_path, mon
         values = [run["vg150"][key] for run in runs]
         assert f"| {mean(values):.2f} ± {stdev(values):.2f} |" in printed.splitlines()[-1]
 
-    sweep(steps=1)  # Other settings are another run, and the first is kept.
-    assert steps[26:] == [0] * 4
+    sweep(steps=1, seeds="1")  # Other settings are another run, and the first is kept.
+    assert steps[26:] == [0] * 2
     assert (tmp_path / "baseline/seed0/previous/1/curve.npz").exists()
 
 

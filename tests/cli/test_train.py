@@ -20,7 +20,7 @@ def test_a_short_run_learns_and_leaves_its_files(trained_run):
     assert any("vg150/R@20" in line for line in logged)
     assert (trained_run / "config.yaml").exists()
     assert list(trained_run.glob("events.out.tfevents.*"))
-    assert len(list((trained_run / "inference/visualizations").iterdir())) == 3
+    assert len(list((trained_run / "inference/visualizations").glob("*.jpg"))) == 3
 
 
 @pytest.mark.parametrize("protocol", ["vg150", "fnet"])

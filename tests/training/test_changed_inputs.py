@@ -118,6 +118,10 @@ def test_the_result_says_how_many_test_images_were_trained_on(config, scenes, da
         run(cfg)
         assert results(cfg)["vg150"]["trained_on_images"] == 8
         assert "8 of the 8 test images were trained on" in capsys.readouterr().out
+    cfg.DATASETS.TRAIN = cfg.DATASETS.VAL = cfg.DATASETS.TEST  # As earlier releases allowed.
+    cfg.DATASETS.LAYOUTS = ()
+    training.evaluate(cfg)
+    assert results(cfg)["vg150"]["trained_on_images"] == 8
 
 
 @pytest.mark.parametrize("key", ["TRAIN", "VAL", "TEST"])

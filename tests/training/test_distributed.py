@@ -1,10 +1,11 @@
 """Two gloo processes against one process on the joined batch."""
 
-import sys
+import os
 
 import torch
 import torch.distributed as dist
 from tests.helpers import backward, make_input, make_model, narrow_config
+from tests.training.processes import ENVIRONMENT
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
@@ -24,15 +25,15 @@ def gradients(network, batch):
 
 
 def work(rank, folder):
+    os.environ.update(ENVIRONMENT)
     dist.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
     network = DistributedDataParallel(model(), broadcast_buffers=False)
     torch.save([gradients(network, [batch[rank]]) for batch in BATCHES], folder / f"{rank}.pth")
     dist.destroy_process_group()
 
 
-def test_gradients_equal_those_of_the_joined_batch(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    torch.multiprocessing.spawn(work, (tmp_path,), nprocs=2)
+def test_gradients_equal_those_of_the_joined_batch(tmp_path):
+    torch.multiprocessing.start_processes(work, (tmp_path,), nprocs=2, start_method="forkserver")
     wanted = [gradients(model(), batch) for batch in BATCHES]
     for rank in range(2):
         assert_close(torch.load(tmp_path / f"{rank}.pth"), wanted, atol=1e-4, rtol=1e-3)

@@ -124,7 +124,7 @@ def test_torchrun_trains_in_bfloat16_and_any_number_of_processes_scores_alike(da
     assert all(x.isfinite().all() for x in load_file(tmp_path / "model_final.safetensors").values())
 
     def written():
-        return {x: x.read_bytes() for x in tmp_path.glob("inference/*/*")}
+        return {x: x.read_bytes() for x in tmp_path.glob("inference/*/[!.]*")}
 
     first = written()
     assert json.loads(first[tmp_path / "inference/1_test.jsonl/results.json"])["vg150"]["R@50"] > 0

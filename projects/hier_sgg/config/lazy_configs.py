@@ -100,7 +100,7 @@ def _settings_of_model(model: Any, path: str) -> dict[str, Any]:
         ]
         stage = _target(call)
         name = getattr(stage, "__name__", "")
-        if isinstance(stage, type) and issubclass(stage, Source) and stage.task != "sgdet":
+        if part == "source" and getattr(stage, "task", Source.task) != Source.task:
             settings[f"{_HEAD}.TASK"] = stage.task
         elif dict(iter(registry)).get(name, registry) is stage:
             settings[key] = name

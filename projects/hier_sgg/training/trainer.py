@@ -5,7 +5,6 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -347,10 +346,12 @@ def _for_training(cfg: CfgNode) -> CfgNode:
 
 def _with_classes(cfg: CfgNode, labels: LabelSpace) -> CfgNode:
     """A frozen copy with a model's own names, and without the held-out images if it has TRAIN."""
-    with suppress(InputError):  # The evaluator says what it cannot do without TRAIN.
-        cfg = held_out_config(cfg)
-    cfg = cfg.clone()
-    cfg.defrost()
+    try:
+        cfg = held_out_config(cfg).clone()
+        cfg.defrost()
+    except InputError:  # Without a split, as when VAL is TRAIN, all of TRAIN counts as trained on.
+        cfg = with_given_names(cfg)
+        cfg.DATASETS.VAL, cfg.DATASETS.VAL_FRACTION = (), 0.0
     labels.write_to(cfg)
     cfg.freeze()
     return cfg
