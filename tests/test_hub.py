@@ -69,6 +69,14 @@ def test_a_pinned_model_ignores_what_changed_upstream(server, monkeypatch):
     assert (folder / "sub/b.json").read_text() == f"{OLD} sub/b.json"
 
 
+def test_optional_files_come_if_they_exist_and_are_asked_for_once(server):
+    folder = hub.model_folder("lab/net", "a.json", optional=["absent.json", "b.json"])
+    assert sorted(path.name for path in folder.iterdir()) == ["a.json", "b.json"]
+    server.requests.clear()
+    assert hub.model_folder("lab/net", "a.json", optional=["absent.json", "b.json"]) == folder
+    assert server.requests == []
+
+
 def test_cached_files_need_no_network_and_later_ones_come_from_their_commit(server):
     folder = hub.model_folder("lab/net", "a.json", "b.json")
     server.requests.clear()

@@ -92,6 +92,13 @@ def test_mot_text_goes_by_the_frames_beside_it(sets, tmp_path):
     assert names_on(sets, text) == ["", "", "", "person"]
 
 
+def test_one_frames_detections_never_stand_for_a_whole_video(tmp_path):
+    frames = write(tmp_path / "data/frames.jsonl", *(line("clip.mp4", frame=n) for n in (0, 1)))
+    first = write(tmp_path / "out/first.jsonl", line("clip.mp4", frame=0))
+    with pytest.raises(InputError, match="frames saved as images"):
+        names_on([open_dataset(frames)], first)
+
+
 def test_copies_at_another_size_go_by_their_looks(sets, tmp_path):
     photo(tmp_path / "small/1.jpg", 200, (40, 20))
     small = write(tmp_path / "small/found.jsonl", line("1.jpg", width=40, height=20))

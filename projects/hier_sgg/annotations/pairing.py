@@ -12,6 +12,7 @@ from .dataset import Dataset
 from .folders import Ending, backwards
 from .overlap import look_different
 from .readers.coco_results import id_of_photo
+from .video import is_video
 
 _THE_FILE_ITSELF = 1000  # More folders than any two paths have in common.
 _PHOTOS_COMPARED = 20
@@ -99,7 +100,8 @@ class _Photos:
         folders = set()
         for dataset in sets:
             for index, coco_id in enumerate(dataset.coco_ids()):
-                path = dataset.image_path(index)
+                if is_video(path := dataset.image_path(index)):
+                    raise InputError(f"{path}: detections need its frames saved as images")
                 self.paths.add(real := os.path.realpath(path))
                 parts = backwards(str(path))
                 folders.add(parts[1:])

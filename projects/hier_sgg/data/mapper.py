@@ -130,7 +130,7 @@ class SceneGraphMapper:
             if is_video(path := Path(record["file_name"])) and not self.canvas:
                 raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
             photo = None if self.canvas else read_photo(path, graph.size).under(graph, path)
-            detected = self.detections and self.detections.on(path, (photo or graph).size)
+            detected = self.detections.on(path, (photo or graph).size) if self.detections else None
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")
             width, height = graph.size or (1, 1)
