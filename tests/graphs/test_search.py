@@ -267,3 +267,4 @@ def test_the_viewer_has_only_the_matches_and_spares_other_pages(tmp_path):
     assert page.read_text().count('"pair":[') == 1
     assert "one.jpg" in page.read_text()
     assert "two.jpg" not in page.read_text()
+    assert '"desk"' not in page.read_text()

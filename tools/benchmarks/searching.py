@@ -39,7 +39,7 @@ def search(bench: Bench) -> Iterator[Job]:
 def write_predictions(images: int, kind: str, path: Path) -> None:
     """Random graphs in VG150's words, of "photos", of a "video", or with many more "names"."""
     rng = np.random.default_rng(0)
-    names, predicates = ([*read_words("vg150", part)] for part in ("objects", "predicates"))
+    names, predicates = [*read_words("vg150", "objects")], [*read_words("vg150", "predicates")]
     if kind == "names":
         names += [f"kind{i} {names[i % 150]}" for i in range(CLASSES)]
         predicates += [f"verb{i} {predicates[i % 50]}" for i in range(PREDICATES)]
@@ -49,7 +49,7 @@ def write_predictions(images: int, kind: str, path: Path) -> None:
             rows = rng.integers(
                 [0, 1, 0, 1], [OBJECTS, OBJECTS, len(predicates), 100], (RELATIONS, 4)
             )
-            line = {
+            line: dict[str, object] = {
                 "file_name": f"{image}.jpg",
                 "objects": [{"label": names[i], "box": [0, 0, 9, 9], "score": 0.9} for i in labels],
                 "relations": [

@@ -13,6 +13,7 @@ from hier_sgg.errors import at_least_one, some_of
 from hier_sgg.files import add_force_option, writing_as
 from hier_sgg.graphs.search import LIMIT, Match, SearchIndex
 from hier_sgg.graphs.search.query import ANY, Pattern
+from hier_sgg.structures import SceneGraph
 from hier_sgg.words import DEFAULT_ENCODER
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     matches = index.search(args.query, args.limit, closest=args.closest)
     result: dict[str, object] = {"matches": [_fields(match) for match in matches]}
     if not matches:
-        logger.info(_explain(index, args.query))
+        logger.info(_explain(index, args.query) + (" No viewer is written." if args.output else ""))
     elif args.output:
         result["viewer"] = _write_viewer(index.dataset, matches, args.output, args.force)
         logger.info(f"Viewer: {result['viewer']}")
@@ -82,8 +83,8 @@ def _explain(index: SearchIndex, query: str) -> str:
         return f"Each of {', '.join(map(str, patterns))} is there, but never all in one image."
     wider = {  # Where two of these are one pattern, the later wording stands.
         lacking._replace(predicate=ANY): "Between these things it has",
-        Pattern(lacking.subjects, ANY, ANY): "With that subject it has",
-        Pattern((lacking.object,), ANY, ANY): "With that object it has",
+        Pattern(lacking.subjects, ANY, ANY): f"With {lacking.subjects[0]!r} it has",
+        Pattern((lacking.object,), ANY, ANY): f"With {lacking.object!r} it has",
     }
     everything = Pattern((ANY,), ANY, ANY)
     wider.pop(everything, None)
@@ -102,11 +103,7 @@ def _write_viewer(dataset: Dataset, matches: list[Match], folder: Path, force: b
     from hier_sgg.visualization import Viewer, viewer_pages
     from hier_sgg.visualization.selection import is_predicted
 
-    rows = ([one.index for one in match.relations if one.index is not None] for match in matches)
-    graphs = [
-        dataset[match.index].select_relations(np.array(indices, np.int64))
-        for match, indices in zip(matches, rows, strict=True)
-    ]
+    graphs = [_matching_part(dataset[match.index], match) for match in matches]
     predicates = sorted({name for graph in graphs for name in graph.predicate_names})
     hierarchy = hierarchy_for(predicates, vectors={})
     read, missing = PhotoReader(SHORTER_SIDE), []
@@ -123,3 +120,11 @@ def _write_viewer(dataset: Dataset, matches: list[Match], folder: Path, force: b
     if missing:
         logger.warning(f"warning: shown without a photo (see --images): {some_of(missing, 1)}")
     return viewer.path
+
+
+def _matching_part(graph: SceneGraph, match: Match) -> SceneGraph:
+    """The relations of the match, and their objects. A match without one keeps all objects."""
+    rows = [relation.index for relation in match.relations if relation.index is not None]
+    graph = graph.select_relations(np.array(rows, np.int64))
+    is_related = np.isin(np.arange(len(graph.labels)), graph.pairs)
+    return graph.select_objects(is_related) if rows else graph

@@ -178,7 +178,7 @@ class Wording:
 
 def _names_by_kind(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
     """For each kind's key, its names: an index, that name's steps below the kind, and so on."""
-    kinds = defaultdict(list)
+    kinds: dict[str, list[int]] = defaultdict(list)
     for row, name in enumerate(names):
         for key, steps in lineage(name).steps.items():
             kinds[key] += [row, steps]
