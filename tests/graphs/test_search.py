@@ -150,16 +150,14 @@ def test_the_closest_photos_rank_by_how_much_of_the_query_they_have(tmp_path):
         "nothing": ["cup|on|desk"],
         "man": ["man|near|tree"],
         "things": ["horse|behind|man"],
-        "half": ["man|riding|bike", "horse|near|tree"],
         "all": ["man|riding|horse"],
     }
     path = write(tmp_path, *(line(name, *relations) for name, relations in scenes.items()))
     matches = search("man riding horse", path, closest=True)
     assert [(match.score, str(match.relations[0])) for match in matches] == [
         (1, "man riding horse"),
-        (0.6, "man riding bike"),
-        (0.4, "man and horse"),
-        (0.2, "man"),
+        (2 / 3, "man and horse"),
+        (1 / 3, "man"),
     ]
     hits = str(tmp_path / "hits")
     assert main(["search", "man riding horse", str(path), "--closest", "--output", hits]) == 0

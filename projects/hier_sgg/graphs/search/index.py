@@ -154,11 +154,10 @@ class SearchIndex:
 
     def scores(self, patterns: Sequence[Pattern], *, closest: bool = False) -> np.ndarray:
         """(I,) each image's score, or 0 if it is no match."""
+        each = [_best_of_each(self._relation_scores(one), self._starts) for one in patterns]
         if closest:
             parts = [self.name_scores(names) for one in patterns for names in one.named_ends()]
-            parts += [self.scores([part]) for one in patterns for part in one.with_halves()]
-            return np.mean(parts, axis=0)
-        each = [_best_of_each(self._relation_scores(one), self._starts) for one in patterns]
+            return np.mean(parts + each, axis=0)
         return np.prod(np.power(each, 1 / len(patterns)), axis=0)
 
     def name_scores(self, names: Sequence[str]) -> np.ndarray:
@@ -185,11 +184,10 @@ class SearchIndex:
         return fits * self._scores[rows]
 
     def _best_answer(self, pattern: Pattern, image: int) -> Relation:
-        """The image's best relation for the pattern, else for a half of it, else its things."""
+        """The image's best relation for the pattern, or else its things."""
         start, end = self._starts[image : image + 2].tolist()
-        for part in pattern.with_halves():
-            if (scores := self._relation_scores(part, slice(start, end))).any():
-                return self._relation(start + int(scores.argmax()), int(scores.argmax()))
+        if (scores := self._relation_scores(pattern, slice(start, end))).any():
+            return self._relation(start + int(scores.argmax()), int(scores.argmax()))
         labels = self._labels[slice(*self._object_starts[image : image + 2])]
         subject, target = (self._best_name(names, labels) for names in pattern.ends())
         return Relation(subject, "", target)

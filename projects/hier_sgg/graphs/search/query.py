@@ -47,12 +47,6 @@ class Pattern(NamedTuple):
     def named_ends(self) -> list[tuple[str, ...]]:
         return [names for names in self.ends() if ANY not in names]
 
-    def with_halves(self) -> list["Pattern"]:
-        """Itself and, if it has both ends, its halves: "man riding" and "riding horse"."""
-        if len(self.named_ends()) < 2:
-            return [self]
-        return [self, self._replace(object=ANY), self._replace(subjects=(ANY,))]
-
 
 def parse(query: str, names: Container[str], predicates: Container[str]) -> list[Pattern]:
     """A clause without a subject, as in "man on horse and wearing hat", has the one before.
