@@ -159,3 +159,43 @@ def test_what_is_no_video_or_too_large_is_refused(clip, tmp_path, monkeypatch):
     monkeypatch.setattr(video, "MAX_PIXELS", 96 * 48 - 1)
     with pytest.raises(UnreadableImage, match="96×48 is over 4,607 pixels"):
         Video(clip)
+
+
+def write_noise(path, codec, count=96):
+    """Frames that all differ, with a key frame every 8 and others that are stored out of order."""
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, 25, {"g": "8", "bf": "2"}, width=32, height=32)
+        noise = np.random.default_rng(0).integers(256, size=(32, 32 + count, 3), dtype=np.uint8)
+        for number in range(count):
+            pixels = noise[:, number : number + 32].copy()
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        file.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "seeks"),
+    [
+        ("a.mp4", "h264", True),
+        ("a.mkv", "h264", True),
+        ("a.ts", "h264", True),
+        ("a.webm", "libvpx", True),
+        ("a.avi", "mpeg4", True),
+        ("a.mpg", "mpeg2video", False),
+        ("a.avi", "h264", False),
+        ("a.h264", "h264", False),
+    ],
+)
+def test_shuffled_frames_are_exact_and_not_read_from_the_start(
+    tmp_path, clip, monkeypatch, name, codec, seeks
+):
+    path, decode, decoded = write_noise(tmp_path / name, codec), video._decode, []
+    frames, read = list(Video(path).frames(1)), PhotoReader()
+    monkeypatch.setattr(video, "_decode", lambda *x: (decoded.append(0) or f for f in decode(*x)))
+    for turn, number in enumerate(np.random.default_rng(0).permutation(len(frames))[:40].tolist()):
+        if turn % 8 == 7:
+            read(clip, scene([], frame=0))  # Another video comes between.
+        photo = read(path, scene([], frame=number))
+        assert np.array_equal(photo.pixels, frames[number].photo.pixels)
+        assert read.time == pytest.approx(frames[number].time)
+    assert not seeks or len(decoded) < 96 + 40 * 16

@@ -30,7 +30,7 @@ def model(monkeypatch, tmp_path):
         def __init__(self, weights, **options):
             Predictor.options = options
 
-        def __call__(self, photo, objects=None):
+        def __call__(self, photo, objects=None, choose=None):
             self.on_call()
             image = photo.pixels
             self.seen.append((image, objects))

@@ -6,6 +6,7 @@ from detectron2.data import transforms as T
 from detectron2.structures import BoxMode, Instances
 from PIL import Image
 from tests.helpers import narrow_config
+from tests.visualization.scenes import frame_number, write_video
 
 from hier_sgg import configure_from_data
 from hier_sgg.data import Relations, SceneGraphMapper, load_dataset
@@ -142,10 +143,14 @@ def test_a_users_own_image_ids_do_not_confuse_the_evaluator(register):
     assert evaluator.evaluate()["vg150"]["R@20"] == 100
 
 
-def test_a_video_is_named_as_one(caplog):
+def test_a_videos_frames_are_read_in_any_order(tmp_path, caplog):
     mapper = SceneGraphMapper(False, vocabulary=Vocabulary(("cat",), ("on",)))
-    assert mapper({"file_name": "clip.mp4", "annotations": []})["unreadable"]
-    assert "clip.mp4: a run reads no video" in caplog.text
+    record = {"file_name": str(write_video(tmp_path / "clip.mp4")), "annotations": []}
+    for frame in (20, 3, 14):
+        image = mapper(record | {"frame": frame})["image"]
+        assert frame_number(image.permute(1, 2, 0).numpy()) == frame
+    assert mapper(record)["unreadable"]
+    assert "clip.mp4: it is a video, and its record gives no `frame`" in caplog.text
 
 
 def test_a_photo_halved_after_annotation_keeps_its_objects(tmp_path):

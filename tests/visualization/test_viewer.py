@@ -20,6 +20,7 @@ from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth, Scorer
 from hier_sgg.structures import Vocabulary, write_jsonl
 from hier_sgg.visualization import Viewer, viewer
+from hier_sgg.visualization.colors import object_color
 
 PERSON, HORSE, HAT = [20, 10, 100, 120], [60, 80, 180, 150], [40, 0, 80, 20]
 TRUTH = scene(
@@ -323,3 +324,42 @@ def test_a_page_of_the_users_own_is_never_replaced(tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(InputError, match=r"your own .*index\.html"):
         Viewer(tmp_path)
+
+
+def ride(time, *predicates, name="a.mp4"):
+    """A frame in which the horse comes first or last, by turns."""
+    objects = [("person", PERSON), ("horse", HORSE)][:: (-1) ** time]
+    person, tracks = time % 2, {"track": [3, 9][:: (-1) ** time]}
+    relations = [(person, predicate, 1 - person, 0.5) for predicate in predicates]
+    fields = {"frame": 25 * time, "extras": {"time": time}, "object_columns": tracks}
+    return scene(objects, relations, name, **fields)
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_a_timeline_shows_a_videos_events_and_leads_to_their_frames(view, size):
+    shown = ["behind", "behind", *["ride"] * 5, "behind", "behind"]
+    graphs = [*map(ride, range(9), shown), ride(0, "wear", name="b.mp4"), OTHER]
+    page = view(*graphs, size=size)
+    assert page.triplets("#events li") == ["person 3 behind horse 9", "person 3 ride horse 9"]
+    assert page.texts("#axis time") == ["0:00", "0:02", "0:04", "0:06", "0:08"]
+    ticks, bars = (page.rectangles(x)[:, ::2] for x in ("#axis time", "#events button"))
+    places = np.interp([[0, 1], [7, 8], [2, 6]], [0, 2, 4, 6, 8], ticks.mean(1))
+    np.testing.assert_allclose(bars, places + np.array([-4, 4]), atol=1)
+    assert page.shows_whole("#timeline, #events .end, #events button, #axis time")
+
+    page["#events li:last-child button"].click()
+    assert page["#moment"].text == "0:04, frame 100"
+    assert page.triplets("#events .now") == ["person 3 ride horse 9"]
+    page["#next"].click()
+    ends = page["#prediction .end"], page["#events .end"]
+    assert {end.value_of_css_property("--color") for end in ends} == {object_color(0, 3)}
+    page["#events li:first-child button:last-child"].send_keys(Keys.ENTER)
+    assert page["#moment"].text == "0:07, frame 175"
+
+    page.type("#predicate", "riding")
+    assert page.texts("#tally") == ["1 event"]
+    page.type("#predicate", "wear")
+    assert page.triplets("#events li") == ["person 3 wear horse 9"]
+    page.type("#predicate", "behind")
+    page["#strip button:last-child"].click()
+    assert not page["#timeline"].is_displayed()

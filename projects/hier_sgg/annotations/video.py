@@ -2,8 +2,12 @@
 
 import os
 import struct
+import sys
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +18,7 @@ from hier_sgg.structures import SceneGraph
 
 from .images import MAX_PIXELS, Photo, UnreadableImage, read_photo
 from .pixels import reduce, upright
+from .video_marks import Marks
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -26,7 +31,7 @@ VIDEO_SUFFIXES = (
     *(".wmv", ".asf", ".ogv", ".mxf", ".dv", ".h264", ".h265", ".hevc", ".mjpeg", ".y4m"),
 )
 _OPTIONS = {"merge_pmt_versions": "1"}  # Joined clips may number their streams differently.
-_USUAL_RATE = 25  # Frames a second, where a file gives none.
+USUAL_RATE = 25  # Frames a second, where a file gives none.
 _DURATION_SLACK = 1  # Seconds. A header's duration may count a last frame that has none itself.
 _LONGEST_GAP = 10  # Seconds. In formats that can be joined, FFmpeg takes a longer one for a joint.
 # The EXIF orientation that (swaps the axes, then flips x, then flips y).
@@ -65,7 +70,11 @@ class Frame(NamedTuple):
 class Video:
     """Frames come turned and mirrored as a player shows them.
 
-    It only reads forwards, because seeking lands on the wrong frame in many files.
+    Seeking lands on the wrong frame in many files. So it only seeks frames that were read before,
+    and checks that it has found them.
+
+    Args:
+        marks: those of an earlier `Video` of the same file, which this one adds to.
 
     Attributes:
         duration: the seconds that the header gives, sound included, or 0.
@@ -73,10 +82,14 @@ class Video:
         time: that of the last frame that was read, as in `Frame`.
     """
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, marks: Marks | None = None) -> None:
+        self.path, self._marks = path, marks
+        self._open()
+
+    def _open(self) -> None:
         import av
 
-        self.path, self.position = path, 0
+        path, self.position = self.path, 0
         if not os.path.isfile(path):
             raise UnreadableImage(f"{path}: No such file")
         try:  # FFmpeg would take a relative path with a colon for an address.
@@ -95,8 +108,10 @@ class Video:
         if width * height > MAX_PIXELS:
             raise UnreadableImage(f"{path}: {width}×{height} is over {MAX_PIXELS:,} pixels")
         self.duration = (container.duration or 0) / av.time_base
-        self._decoded = _timed(_decode(path, container, streams[0]), container, streams[0])
-        weakref.finalize(self, container.close)  # Its own cycles would keep the file open.
+        self._file = container, streams[0]
+        streams[0].thread_type = "AUTO"
+        self._decoded = _timed(_decode(path, *self._file), *self._file)
+        self._close = weakref.finalize(self, container.close)  # Its cycles would keep it open.
         self._converter = av.video.reformatter.VideoReformatter()
         self._last: VideoFrame | None = None
         self.time, self._orientation = 0.0, 1
@@ -114,11 +129,42 @@ class Video:
                 yield Frame(number, self.time, self._photo(shorter))
 
     def frame(self, number: int, shorter: int | None = None) -> Photo:
-        """The last frame that was read, or a later one. `shorter` is as in `read_photo`."""
+        """Any frame. `shorter` is as in `read_photo`."""
+        if not self.position:
+            self._advance()  # The first frame tells how all are turned.
+        if not self._seek(number) and number < self.position - 1:
+            self._close()
+            self._open()
         while self.position <= number:
             if not self._advance():
                 raise UnreadableImage(f"{self.path}: it ends before frame {number:,}")
         return self._photo(shorter)
+
+    def _seek(self, number: int) -> bool:
+        """Go to the frame, or as near as it is known. False if reading on is as good.
+
+        It is False too if seeking fails, which leaves the position past every frame.
+        """
+        import av
+
+        if not (marks := self._marks):
+            return False
+        target = min(number, len(marks) - 1)
+        keys = marks.keys_before(target)
+        if not keys or keys[0] <= self.position <= number + 1:
+            return False
+        container, stream = self._file
+        self.position = sys.maxsize
+        for key in keys:
+            with suppress(av.FFmpegError, UnreadableImage):
+                container.seek(marks.stamps[key], stream=stream)
+                frames = _decode(self.path, container, stream)
+                frame = next((f for f in frames if (f.pts or 0) >= marks.stamps[target]), None)
+                if frame is not None and marks.is_frame(target, frame):
+                    self._decoded = _timed(chain([frame], frames), *self._file, marks.times[target])
+                    self.position = target
+                    return True
+        return False
 
     def _advance(self) -> bool:
         if (timed := next(self._decoded, None)) is None:
@@ -126,6 +172,8 @@ class Video:
         self.time, self._last = timed
         if not self.position:
             self._orientation = _orientation(self._last)
+        if self._marks is not None:
+            self._marks.note(self.position, *timed)
         self.position += 1
         return True
 
@@ -144,7 +192,6 @@ def _decode(
     """Every frame of the stream. Raises after the last good one if the file is broken."""
     import av
 
-    stream.thread_type = "AUTO"
     count, started, damaged = 0, False, False
     end = 0.0  # The second at which the last packet of any stream ends.
     try:
@@ -184,15 +231,18 @@ def _promises_more(container: "InputContainer", stream: "VideoStream", end: floa
 
 
 def _timed(
-    frames: Iterator["VideoFrame"], container: "InputContainer", stream: "VideoStream"
+    frames: Iterator["VideoFrame"],
+    container: "InputContainer",
+    stream: "VideoStream",
+    start: float = 0.0,
 ) -> Iterator[tuple[float, "VideoFrame"]]:
-    """Each frame with its seconds since the first. They go on rising where clips were joined."""
+    """Each frame with its seconds, from `start`. They go on rising where clips were joined."""
     import av
 
     joinable = container.format.flags & av.format.Flags.ts_discont.value  # type: ignore[operator]
     in_decoding_order = container.format.name == "avi"  # It has no times of showing.
-    step, tick = 1 / float(stream.guessed_rate or _USUAL_RATE), stream.time_base or 0
-    time, origin = -step, None
+    step, tick = 1 / float(stream.guessed_rate or USUAL_RATE), stream.time_base or 0
+    time, origin = start - step, None
     for frame in frames:
         stamp = frame.dts if in_decoding_order else frame.pts
         if stamp is None:
@@ -214,11 +264,12 @@ def _orientation(frame: "VideoFrame") -> int:
 
 
 class PhotoReader:
-    """Reads the photo or the frame of each graph in turn. A video stays open for its next frame."""
+    """Reads the photo or the frame of each graph, in any order. The last video stays open."""
 
     def __init__(self, shorter: int | None = None) -> None:
         self._shorter = shorter
         self._video: Video | None = None
+        self._marks: defaultdict[Path, Marks] = defaultdict(Marks)
 
     @property
     def time(self) -> float | None:
@@ -231,7 +282,6 @@ class PhotoReader:
             return read_photo(path, graph.size, self._shorter).under(graph, path)
         if graph.frame is None:
             raise UnreadableImage(f"{path}: it is a video, and its record gives no `frame`")
-        video = self._video
-        if video is None or video.path != path or video.position > graph.frame + 1:
-            video = self._video = Video(path)
-        return video.frame(graph.frame, self._shorter).under(graph, path)
+        if self._video is None or self._video.path != path:
+            self._video = Video(path, self._marks[path])
+        return self._video.frame(graph.frame, self._shorter).under(graph, path)

@@ -4,6 +4,7 @@ import argparse
 import gc
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,21 +13,25 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
 from hier_sgg.annotations import open_dataset
-from hier_sgg.annotations.images import Photo, read_ahead
+from hier_sgg.annotations.images import read_ahead
+from hier_sgg.annotations.video import USUAL_RATE, is_video
 from hier_sgg.errors import INTERRUPTED, InputError
 from hier_sgg.files import add_force_option, writing_as
+from hier_sgg.graphs.events import in_order
 from hier_sgg.metrics.runs import PREDICTIONS_FILE
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import find_fault
+from hier_sgg.visualization.film import check_film_path
 from hier_sgg.visualization.picture import PICTURES
 
 from .model_options import add_model_options
 from .predict_files import find_files
-from .predict_inputs import Job, read_files, read_given
+from .predict_inputs import Job, every_nth, read_files, read_given
 from .predict_outputs import FEATURES, Outputs
 
 if TYPE_CHECKING:
@@ -51,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--detector", metavar="NAME_OR_FOLDER", help=detector)
     add("--images", metavar="DIR", help="where the images of --boxes are")
     add("--every", type=int, metavar="N", help="use every Nth video frame (default: one a second)")
+    film = "also write the video with its graph drawn over it (default: among the pictures)"
+    add("--video-out", nargs="?", type=Path, const=True, default=False, metavar="FILE", help=film)
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
     add("--min-score", type=float, metavar="S", help="lowest score; 0 gives the plain ranked list")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
@@ -67,9 +74,11 @@ def run(args: argparse.Namespace) -> int:
     last, interrupted = None, False
     with (
         writing_as("predict", force=args.force),
-        Outputs(args.output, draw=not args.no_draw, features=bool(args.features)) as outputs,
+        Outputs(
+            args.output, draw=not args.no_draw, features=bool(args.features), film=args.video_out
+        ) as outputs,
     ):
-        predictor, jobs, total = _prepare(args)
+        predictor, jobs, total = _prepare(args, outputs)
         outputs.hierarchy = predictor.hierarchy
         try:
             last = _save(_graphs(predictor, read_ahead(jobs), total, failed), outputs)
@@ -84,18 +93,37 @@ def run(args: argparse.Namespace) -> int:
     return INTERRUPTED if interrupted else int(bool(failed))
 
 
-def _prepare(args: argparse.Namespace) -> tuple["SceneGraphPredictor", Iterator[Job], int]:
+def _prepare(
+    args: argparse.Namespace, outputs: Outputs
+) -> tuple["SceneGraphPredictor", Iterator[Job], int]:
     """The model, its jobs, and the number of inputs. Those are found first, as that fails fast."""
     if args.boxes:
-        dataset, predictor = open_dataset(args.boxes, args.images), _load(args)
+        dataset = every_nth(open_dataset(args.boxes, args.images), args.every)
+        rows = {dataset.file_name(row): row for row in np.flatnonzero(dataset.frames() >= 0)}
+        _expect(map(dataset.image_path, rows.values()), args, outputs)
+        predictor = _load(args)
         jobs = read_given(dataset, predictor.shorter_side, predictor.reads_pixels, not args.no_draw)
         return predictor, jobs, len(dataset)
-    files, predictor = find_files(args.inputs or [EXAMPLE]), _load(args)
+    files = find_files(args.inputs or [EXAMPLE])
+    _expect((file.path for file in files), args, outputs)
+    predictor = _load(args)
     if predictor.needs_boxes:
         raise InputError(
             "this model finds no objects of its own, so it needs --boxes or --detector"
         )
     return predictor, read_files(files, args.every, predictor.shorter_side), len(files)
+
+
+def _expect(inputs: Iterable[Path], args: argparse.Namespace, outputs: Outputs) -> None:
+    """Refuse what is wrong for the videos among the inputs."""
+    if videos := list(filter(is_video, inputs)):
+        outputs.expect_video()
+    if args.video_out and not (videos := list(filter(os.path.isfile, videos))):
+        raise InputError("--video-out needs a video, and none of the inputs is one")
+    if isinstance(args.video_out, Path) and len(videos) > 1:
+        raise InputError(f"there are {len(videos):,} videos, so give --video-out without a FILE")
+    if isinstance(file := args.video_out, Path) and file.exists() and file.samefile(videos[0]):
+        raise InputError(f"{file} is the input; choose another --video-out")
 
 
 def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
@@ -122,6 +150,10 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("--images goes with --boxes; give the folder as an INPUT instead")
     if args.every is not None and args.every < 1:
         raise InputError(f"--every must be at least 1, not {args.every}")
+    if isinstance(args.video_out, Path):
+        if not (args.inputs or args.boxes):
+            raise InputError("name the video first, as in `predict clip.mp4 --video-out`")
+        check_film_path(args.video_out)
     if args.output.exists() and not args.output.is_dir():
         raise InputError(f"--output must be a folder, and {args.output} is a file")
     predictions = args.output / PREDICTIONS_FILE
@@ -129,22 +161,25 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError(f"{predictions} is the --boxes file; choose another --output")
 
 
-def _save(graphs: Iterable[tuple[SceneGraph, Photo | None]], outputs: Outputs) -> SceneGraph | None:
+def _save(graphs: Iterable[tuple[SceneGraph, Job]], outputs: Outputs) -> SceneGraph | None:
     """A graph is drawn while the model has the next image. Returns the last graph."""
     graph = None
     with ThreadPoolExecutor(1) as painter:
         drawing = painter.submit(lambda: None)
-        for graph, photo in graphs:
+        for graph, job in graphs:
             outputs.write(graph)
-            before, drawing = drawing, painter.submit(outputs.draw, graph, photo)
+            video = job.path if job.clip and job.photo else None
+            before, drawing = drawing, painter.submit(outputs.draw, graph, job.photo, video)
             before.result()
         drawing.result()
+    if outputs.films:
+        outputs.films.finish()
     return graph
 
 
 def _graphs(
     predictor: "SceneGraphPredictor", jobs: Iterable[Job], total: int, failed: list[str]
-) -> Iterator[tuple[SceneGraph, Photo | None]]:
+) -> Iterator[tuple[SceneGraph, Job]]:
     """Shows progress. A job that gives no graph is named, and added to `failed`."""
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -162,13 +197,19 @@ def _graphs(
             if bar.disable:
                 frame = "" if job.frame is None else f", frame {job.frame}"
                 logger.info("%3d%% %s%s", 100 * job.done // total, job.name, frame)
-            yield graph, job.photo
+            yield graph, job
 
 
 def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
+    from hier_sgg.inference.video import predict_frame
+
     if job.error:
         raise job.error
-    graph = predictor(job.photo, job.objects)
+    if job.clip is None:
+        graph = predictor(job.photo, job.objects)
+    else:  # Without its video, a record may have no time. Tracks can do with a rough one.
+        time = (job.frame or 0) / USUAL_RATE if job.time is None else job.time
+        graph = predict_frame(predictor, job.clip, time, job.photo, job.objects)
     if fault := find_fault(graph):
         raise InputError(fault)
     extras = graph.extras if job.time is None else graph.extras | {"time": job.time}
@@ -178,8 +219,12 @@ def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
 def _report(
     args: argparse.Namespace, outputs: Outputs, failed: list[str], only: SceneGraph | None
 ) -> None:
-    """A single image's sentences are the result, and have the standard output to themselves."""
+    """A single image's sentences, or video's events, have the standard output to themselves."""
     paths = {"predictions": args.output / PREDICTIONS_FILE}
+    if outputs.events.is_written:
+        paths["events"] = outputs.events.path
+    if outputs.films and (films := outputs.films.paths):
+        paths["video"] = films[0] if len(films) == 1 else args.output / PICTURES
     if args.features:
         paths["features"] = args.output / FEATURES
     if outputs.viewer is not None:
@@ -187,11 +232,15 @@ def _report(
     if args.json:
         print(json.dumps({"graphs": outputs.count, "failed": failed, **paths}, default=str))
         return
-    if only is not None:
+    if (events := outputs.events.of_only_input) is not None:
+        for event in in_order(events):
+            print(event)
+        counts = f"Frames: {outputs.count:,}, events: {len(events):,}"
+    elif only is not None:
         for sentence in only.to_sentences():
             print(sentence)
         counts = f"Objects: {len(only.labels):,}, relations: {len(only.pairs):,}"
     else:
         counts = f"Graphs: {outputs.count:,}" + (f", failed: {len(failed):,}" if failed else "")
     lines = [counts, *(f"{name.capitalize()}: {path}" for name, path in paths.items())]
-    print(*lines, sep="\n", file=sys.stderr if only else sys.stdout)
+    print(*lines, sep="\n", file=sys.stderr if only or events is not None else sys.stdout)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hier_sgg.annotations.images import SUFFIXES
 from hier_sgg.annotations.video import is_typescript, is_video
 from hier_sgg.errors import InputError, some_of
+from hier_sgg.visualization.film import FILM_SUFFIX
 from hier_sgg.visualization.picture import PICTURE_SUFFIX
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def _name(path: Path, common: str) -> str:
 
 
 def _walk(root: Path, other_suffixes: Counter[str]) -> Iterator[tuple[Path, str | None]]:
-    """Yield (path, fault). Leaves out hidden files, and the pictures that earlier runs drew.
+    """Yield (path, fault). Leaves out hidden files, and what earlier runs drew.
 
     Each folder is entered once. Links wait until last, so a folder goes by its own name if it can.
     """
@@ -68,7 +69,7 @@ def _walk(root: Path, other_suffixes: Counter[str]) -> Iterator[tuple[Path, str 
             yield folder, error.strerror
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.name.endswith(PICTURE_SUFFIX):
+            if entry.name.startswith(".") or entry.name.endswith((PICTURE_SUFFIX, FILM_SUFFIX)):
                 continue
             path = folder / entry.name
             is_media = path.suffix.lower() in SUFFIXES or is_video(path)

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from hier_sgg.annotations import Dataset, UnreadableImage
 from hier_sgg.annotations.images import Photo, read_photo
 from hier_sgg.annotations.video import PhotoReader, Video, is_video
 from hier_sgg.errors import InputError
+from hier_sgg.graphs import Clip
 from hier_sgg.structures import SceneGraph
 
 from .predict_files import InputFile
@@ -20,7 +22,8 @@ class Job:
 
     Attributes:
         done: how many inputs are finished with this one. A video counts in fractions.
-        time: a frame's seconds since the first of its video.
+        time: a frame's seconds since the first of its video, if that is known.
+        clip: what the frames of one video share, or None for a photo.
     """
 
     name: str
@@ -31,6 +34,7 @@ class Job:
     time: float | None = None
     objects: SceneGraph | None = None
     error: InputError | None = None
+    clip: Clip | None = None
 
 
 def read_files(files: list[InputFile], every: int | None, shorter: int | None) -> Iterator[Job]:
@@ -42,22 +46,43 @@ def read_files(files: list[InputFile], every: int | None, shorter: int | None) -
             if not is_video(path):
                 yield Job(name, path, index + 1, read_photo(path, shorter=shorter))
                 continue
-            video = Video(path)
+            video, clip = Video(path), Clip()
             for frame, time, photo in video.frames(every, shorter):
                 share = min(time / video.duration, 1) if video.duration else 0
-                yield Job(name, path, index + share, photo, frame, time)
+                yield Job(name, path, index + share, photo, frame, time, clip=clip)
         except UnreadableImage as error:
             yield Job(name, path, index + 1, error=error)
+
+
+def every_nth(dataset: Dataset, every: int | None) -> Dataset:
+    """Its photos, and those of its frames that `read_files` would take at this step."""
+    return dataset.subset(dataset.frames().clip(min=0) % every == 0) if every else dataset
 
 
 def read_given(dataset: Dataset, shorter: int | None, needed: bool, drawn: bool) -> Iterator[Job]:
-    """A photo is read if the model needs it, or if it is to be drawn and is there."""
-    read = PhotoReader(shorter)
-    for index, objects in enumerate(dataset):
-        name, path = objects.file_name, dataset.image_path(index)
-        try:
-            photo = read(path, objects) if needed or (drawn and os.path.isfile(path)) else None
-            time = read.time if photo else None
-            yield Job(name, path, index + 1, photo, objects.frame, time, objects)
-        except UnreadableImage as error:
-            yield Job(name, path, index + 1, error=error)
+    """A photo is read if the model needs it, or if it is there and is to be drawn or tracked."""
+    read, done = PhotoReader(shorter), count(1)
+    for indices in _by_video(dataset):
+        path = dataset.image_path(indices[0])
+        clip = None
+        if is_video(path) and dataset[indices[0]].frame is not None:
+            given = (track for i in indices for track in dataset[i].tracks if track is not None)
+            clip = Clip(max(given, default=None))
+        is_read = needed or ((drawn or clip is not None) and os.path.isfile(path))
+        for objects in map(dataset.__getitem__, indices):
+            job = Job(objects.file_name, path, next(done), frame=objects.frame, objects=objects)
+            try:
+                photo = read(path, objects) if is_read else None
+                time = read.time if photo else objects.extras.get("time")
+                yield replace(job, photo=photo, time=time, clip=clip)
+            except UnreadableImage as error:
+                yield replace(job, error=error)
+
+
+def _by_video(dataset: Dataset) -> list[list[int]]:
+    """The records in their order, but with each video's together, and those in order of frames."""
+    frames = dataset.frames().tolist()
+    groups: dict[str | int, list[int]] = {}
+    for index, frame in enumerate(frames):
+        groups.setdefault(index if frame < 0 else dataset.file_name(index), []).append(index)
+    return [sorted(indices, key=frames.__getitem__) for indices in groups.values()]

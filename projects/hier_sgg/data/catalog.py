@@ -4,6 +4,7 @@ A catalog record is Detectron2's standard dict, with "relations": a list of [sub
 object position, predicate index]. The metadata has `thing_classes` and `predicate_classes`.
 Our own records also carry the names, so that a model with another class order reads them rightly,
 and under "vocabulary" all the names that their own data set could have used.
+A record of a video has the number of its "frame".
 """
 
 import os
@@ -55,6 +56,7 @@ class Records(Sequence[dict[str, Any]], torch.utils.data.Dataset):
             "image_id": index,
             "index": index,
             **size,
+            **({} if graph.frame is None else {"frame": graph.frame}),
             "annotations": annotations,
             "relations": np.column_stack([graph.pairs, graph.predicates]).tolist(),
             "predicate_names": graph.predicate_names,
@@ -125,8 +127,8 @@ def record_to_graph(record: dict[str, Any], vocabulary: Vocabulary) -> SceneGrap
         if bad := [int(index) for index in indices if not 0 <= index < count]:
             raise InputError(f"{record['file_name']}: {what} {bad[0]} is not in 0 to {count - 1}")
     boxes = [BoxMode.convert(x["bbox"], x["bbox_mode"], BoxMode.XYXY_ABS) for x in objects]
-    size = {key: record.get(key) for key in ("width", "height")}
-    graph = SceneGraph.build(vocabulary, str(record["file_name"]), boxes, labels, rows, **size)
+    header = {key: record.get(key) for key in ("width", "height", "frame")}
+    graph = SceneGraph.build(vocabulary, str(record["file_name"]), boxes, labels, rows, **header)
     return graph.select_objects(np.array([not item.get("iscrowd") for item in objects], bool))
 
 

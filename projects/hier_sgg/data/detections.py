@@ -14,6 +14,7 @@ from hier_sgg.annotations.images import image_size
 from hier_sgg.annotations.opening import open_leniently
 from hier_sgg.annotations.pairing import pair_with_photos
 from hier_sgg.annotations.problems import Kind
+from hier_sgg.annotations.video import is_video
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.structures import SceneGraph, Vocabulary
@@ -43,6 +44,10 @@ class SavedDetections:
         for name in dict.fromkeys([*data.TRAIN, *data.VAL, *data.TEST]):
             with suppress(InputError):  # Scoring does without TRAIN. Who needs a set reports it.
                 sets.append(load_dataset(name))
+        for dataset in sets:
+            paths = map(dataset.image_path, np.flatnonzero(dataset.frames() >= 0))
+            if video := next(filter(is_video, paths), None):
+                raise InputError(f"DATASETS.DETECTIONS is for photos, and {video} is a video")
         return cls(data.DETECTIONS, sets)
 
     def on(self, path: StrPath, size: Size | None) -> SceneGraph:

@@ -1,6 +1,9 @@
 """From a data set's record to the model's input."""
 
 import logging
+import os
+import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +17,7 @@ from detectron2.data.detection_utils import build_augmentation
 from detectron2.structures import Boxes, Instances
 
 from hier_sgg.annotations import UnreadableImage
-from hier_sgg.annotations.images import read_photo
-from hier_sgg.annotations.video import is_video
+from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, one_of
 from hier_sgg.hierarchy import mirrored_predicates
 from hier_sgg.structures import SceneGraph, Vocabulary
@@ -30,6 +32,8 @@ from .relations import Relations
 logger = logging.getLogger(__name__)
 
 LAYOUT_STRIDE = 16  # Canvas pixels to a cell of the layout backbone's map.
+# By process and thread. A forked worker must neither use its parent's open video nor close it.
+_readers: defaultdict[tuple[int, int], PhotoReader] = defaultdict(PhotoReader)
 
 
 def reads_pixels(cfg: CfgNode) -> bool:
@@ -123,13 +127,14 @@ class SceneGraphMapper:
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any] | None:
         graph = record_to_graph(record, self.vocabulary)
-        kept = {key: record[key] for key in ("file_name", "image_id", "index") if key in record}
+        kept = {
+            key: record[key] for key in ("file_name", "frame", "image_id", "index") if key in record
+        }
         if self.is_train and "vocabulary" in record:
             kept |= self._known_names(record["vocabulary"])
         try:
-            if is_video(path := Path(record["file_name"])) and not self.canvas:
-                raise UnreadableImage(f"{path}: a run reads no video, so save its frames as images")
-            photo = None if self.canvas else read_photo(path, graph.size).under(graph, path)
+            path, read = Path(record["file_name"]), _readers[os.getpid(), threading.get_ident()]
+            photo = None if self.canvas else read(path, graph)
             detected = self.detections.on(path, (photo or graph).size) if self.detections else None
         except UnreadableImage as error:
             logger.warning(f"{'Skipping' if self.is_train else 'Counting as missed'} {error}")

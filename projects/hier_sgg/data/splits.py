@@ -51,7 +51,7 @@ def hold_out(cfg: CfgNode) -> Splits:
     if data.VAL:
         in_slice, val = np.zeros(len(sets.dataset), bool), _Joined(data.VAL).select()
     else:
-        in_slice = _seeded_slice(len(sets.dataset), data.VAL_FRACTION)
+        in_slice = _seeded_slice(sets.dataset, data.VAL_FRACTION)
         val = sets.select(in_slice)
     register_selection(_name(cfg, "VAL"), val, like=(data.VAL or data.TRAIN)[0])
 
@@ -110,11 +110,18 @@ def count_trained_on(cfg: CfgNode, dataset: Dataset) -> int:
     return int(shared_images(dataset, *map(load_dataset, {*data.TRAIN, *data.LAYOUTS})).sum())
 
 
-def _seeded_slice(count: int, fraction: float) -> np.ndarray:
-    """(count,) bool. Runs that differ in SEED are validated on the same images."""
+def _seeded_slice(dataset: Dataset, fraction: float) -> np.ndarray:
+    """(I,) bool. Runs that differ in SEED are validated on the same images.
+
+    Neighbouring frames are nearly copies, so it takes whole videos, and of one more the end.
+    """
     if not 0 <= fraction < 1:
         raise InputError(f"DATASETS.VAL_FRACTION must be from 0 to below 1, not {fraction}")
-    return np.random.default_rng(0).permutation(count) < min(int(fraction * count), MAX_HELD_OUT)
+    count, frames = len(dataset), dataset.frames()
+    ranks, of_videos = np.random.default_rng(0).permutation(count), dict[str, int]()
+    for index in np.flatnonzero(frames >= 0):
+        ranks[index] = of_videos.setdefault(dataset.file_name(index), ranks[index])
+    return np.lexsort((-frames, ranks)).argsort() < min(int(fraction * count), MAX_HELD_OUT)
 
 
 def _untagged(names: Sequence[str]) -> tuple[str, ...]:

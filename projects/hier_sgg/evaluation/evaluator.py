@@ -90,7 +90,7 @@ class SceneGraphEvaluator(DatasetEvaluator):
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for record, output in zip(inputs, outputs, strict=True):
             if (image := record.get("index")) is None:
-                image = self._dataset.index_of(str(record["file_name"]))
+                image = self._dataset.index_of(str(record["file_name"]), record.get("frame"))
             if image is None:
                 raise InputError(f"{record['file_name']} is not in the evaluator's ground truth")
             name, frame = self._truth.names[image]

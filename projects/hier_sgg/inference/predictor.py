@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from hier_sgg.words import Words
 
 from .detectron2_interop import triplet_nms
 from .hub_detector import open_detector
+from .video import Frames, follow
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +101,12 @@ class SceneGraphPredictor:
         return self.model.runner.traits.reads_pixels
 
     def __call__(
-        self, image: ImageLike | None, objects: Any = None, names: Any = None
+        self,
+        image: ImageLike | None,
+        objects: Any = None,
+        names: Any = None,
+        *,
+        choose: Callable[..., SceneGraph] = choose_relations,
     ) -> SceneGraph:
         """The image's graph, best relation first, with boxes in the image's own pixels.
 
@@ -109,8 +115,13 @@ class SceneGraphPredictor:
                 A layout model reads none.
             objects: boxes to use instead of detecting any, in any form that `as_objects` takes.
             names: what their class numbers stand for, if they have no names of their own.
+            choose: the step from all that the model scored to the graph.
         """
-        return self._predict(*self._read(image, objects, names))
+        return self._predict(*self._read(image, objects, names), choose)
+
+    def video(self, frames: Frames, **options: Any) -> Iterator[SceneGraph]:
+        """The graphs of a video file or a stream of frames, with tracks. See `video.follow`."""
+        return follow(self, frames, **options)
 
     def batch(
         self,
@@ -143,14 +154,20 @@ class SceneGraphPredictor:
         photo = as_photo(image, given.size if given else None, self.shorter_side)
         return name, photo.under(given, name) if given else photo, given
 
-    def _predict(self, name: str, photo: Photo | None, given: SceneGraph | None) -> SceneGraph:
+    def _predict(
+        self,
+        name: str,
+        photo: Photo | None,
+        given: SceneGraph | None,
+        choose: Callable[..., SceneGraph] = choose_relations,
+    ) -> SceneGraph:
         detected = given is None
         if detected and self.detector and photo:
             given = self.detector(photo, name)
         inputs, task = self._inputs(photo, given), "predcls" if given else None
         features = self.model.features(inputs, task)
         output = self.model.inference(inputs, task, features)
-        graph = choose_relations(
+        graph = choose(
             to_candidates(output, self.vocabulary, name, given),
             self.hierarchy,
             detected=detected,

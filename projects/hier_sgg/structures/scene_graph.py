@@ -4,6 +4,7 @@ Shape letters: N objects, R relations, P ordered pairs, K predicates (without ba
 Boxes are continuous [x1, y1, x2, y2] in the original image's pixels.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -171,10 +172,18 @@ class SceneGraph:
         return [names[label] if label >= 0 else "" for label in self.labels.tolist()]
 
     @property
+    def tracks(self) -> list[int | None]:
+        """Each object's track in a video, or None."""
+        column = self.object_columns.get("track", [None] * len(self.labels))
+        return [None if track is None else int(track) for track in column]
+
+    @property
     def object_numbers(self) -> list[int | None]:
         """Each object's place in its class, from 1 at the left; None for a class's only one.
 
         Objects without a name are always numbered, along with any class that is called "object".
+        An object with a track keeps one number through its video: that of its "name" column, if
+        this is its class with or without a number, and else the track itself.
         """
         labels = [name or UNNAMED for name in self.label_names]
         totals, seen = Counter(labels), Counter[str]()
@@ -182,13 +191,20 @@ class SceneGraph:
         for index in np.argsort(self.boxes[:, 0] + self.boxes[:, 2], kind="stable"):
             if totals[label := labels[index]] > 1 or self.labels[index] < 0:
                 numbers[index] = seen[label] = seen[label] + 1
+        names = self.object_columns.get("name", [None] * len(labels))
+        for index, track in enumerate(self.tracks):
+            if track is not None:
+                own = re.fullmatch(
+                    rf"{re.escape(labels[index])}(?: (\d{{1,18}}))?", str(names[index])
+                )
+                numbers[index] = track if not own else int(own[1]) if own[1] else None
         return numbers
 
     @property
     def object_names(self) -> list[str]:
         """Labels that tell objects apart, such as "person 2", or "object 1" without a name."""
         pairs = zip(self.label_names, self.object_numbers, strict=True)
-        return [f"{label or UNNAMED} {number}" if number else label for label, number in pairs]
+        return [label if n is None else f"{label or UNNAMED} {n}" for label, n in pairs]
 
     @property
     def predicate_names(self) -> list[str]:

@@ -68,8 +68,10 @@ def _of_sets(
     fingerprint = {f"the annotations of {what}": _digest(map(_of_annotations, datasets))}
     if photos:
         paths = [x.image_path(index) for x in datasets for index in range(len(x))]
+        files = list(dict.fromkeys(paths))  # A video is read once, not for each of its frames.
         with ThreadPoolExecutor() as threads:  # A network disk answers many requests at once.
-            fingerprint[f"the photos of {what}"] = _digest(threads.map(_of_file, paths))
+            digests = dict(zip(files, threads.map(_of_file, files), strict=True))
+        fingerprint[f"the photos of {what}"] = _digest(map(digests.__getitem__, paths))
     if detections:
         graphs = (graph for dataset in datasets for graph in detections.on_each(dataset))
         fingerprint[f"the detections of {what}"] = _digest(map(_of_objects, graphs))

@@ -11,7 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hier_sgg.annotations import Dataset, UnreadableImage, read_image
+from hier_sgg.annotations import Dataset, UnreadableImage
+from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.data import OutputWords, load_dataset
 from hier_sgg.evaluation import SceneGraphEvaluator
 from hier_sgg.metrics import PROTOCOLS
@@ -49,13 +50,13 @@ def show_results(cfg: CfgNode, name: str, results: Results, evaluator: DatasetEv
 
 
 def _draw(cfg: CfgNode, dataset: Dataset, folder: Path) -> None:
-    hierarchy = OutputWords.of(cfg).hierarchy
+    hierarchy, read = OutputWords.of(cfg).hierarchy, PhotoReader()
     for graph in islice(read_jsonl(folder / PREDICTIONS_FILE), cfg.TEST.NUM_PICTURES):
         index = dataset.index_of(graph.file_name, graph.frame)
         if index is None:
             continue
         try:
-            image = read_image(dataset.image_path(index), dataset[index].size)
+            image = read(dataset.image_path(index), dataset[index])
         except UnreadableImage:
             image = None
         save_picture(graph, image, folder / PICTURES, hierarchy=hierarchy)

@@ -32,8 +32,9 @@ class Label:
 
 
 def object_label(node: Node, index: int) -> Label:
-    text = typeset(node.label, 14, bold=True, suffix=f" {node.number}" if node.number else "")
-    return Label(text, object_color(index), INK, INK, height=24, radius=5)
+    suffix = "" if node.number is None else f" {node.number}"
+    text = typeset(node.label, 14, bold=True, suffix=suffix)
+    return Label(text, object_color(index, node.track), INK, INK, height=24, radius=5)
 
 
 def relation_label(edge: Edge, color: str, *, scored: bool = False) -> Label:

@@ -38,8 +38,9 @@ OBJECT_COLORS = (
 )
 
 
-def object_color(index: int) -> str:
-    return OBJECT_COLORS[index % len(OBJECT_COLORS)]
+def object_color(index: int, track: int | None = None) -> str:
+    """An object's track decides, so that it has one colour in every frame."""
+    return OBJECT_COLORS[(index if track is None else track - 1) % len(OBJECT_COLORS)]
 
 
 class Palette:

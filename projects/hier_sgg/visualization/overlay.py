@@ -8,7 +8,7 @@ from hier_sgg.structures import SceneGraph, box_areas, decode_mask
 
 from .canvas import Canvas, grow, object_label, rectangles, relation_label
 from .colors import BACKDROP, INK, PAPER, Palette, object_color
-from .placement import place_objects, route_arrows
+from .placement import Places, place_objects, route_arrows
 from .selection import Selection
 
 # Every photo is scaled to about the same area, so that one size of type suits all.
@@ -35,9 +35,10 @@ def draw_overlay(
     for index in np.argsort(-box_areas(boxes), kind="stable").tolist():  # Small ones go on top.
         if mask := selection.nodes[index].mask:
             pixels = decode_mask(mask, tuple(size.tolist()))
-            background.paste(object_color(index), tuple(corner.tolist()), _stencil(pixels))
+            color = object_color(index, selection.nodes[index].track)
+            background.paste(color, tuple(corner.tolist()), _stencil(pixels))
     canvas = Canvas(background)
-    _annotate(canvas, boxes, selection, palette, panel)
+    annotate(canvas, boxes, selection, palette, panel, Places())
     return canvas.finish()
 
 
@@ -66,9 +67,15 @@ def _stencil(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(opacity)
 
 
-def _annotate(
-    canvas: Canvas, boxes: np.ndarray, selection: Selection, palette: Palette, panel: np.ndarray
+def annotate(
+    canvas: Canvas,
+    boxes: np.ndarray,
+    selection: Selection,
+    palette: Palette,
+    panel: np.ndarray,
+    places: Places,
 ) -> None:
+    """Draw the selection, whose (N, 4) boxes are in the pixels of a panel of (2,) size."""
     edges = selection.edges
     names = [object_label(node, index) for index, node in enumerate(selection.nodes)]
     pills = [relation_label(edge, palette[edge.parent]) for edge in edges]
@@ -77,9 +84,12 @@ def _annotate(
     for (a, b), pill in zip(pairs, pills, strict=True):
         reach[a, b] = reach[b, a] = max(reach[a, b], pill.size[0])
     sizes = np.array([name.size for name in names]).reshape(-1, 2)
-    centers = place_objects(boxes, sizes, reach, panel)
+    tracks = [node.track for node in selection.nodes]
+    centers = place_objects(boxes, sizes, reach, panel, places.of_objects(tracks, boxes))
     plates = {index: rectangles(center, sizes[index]) for index, center in centers.items()}
-    arrows = route_arrows(boxes, plates, pairs, [pill.size for pill in pills], panel)
+    kept = places.of_relations(tracks, pairs, centers)
+    arrows = route_arrows(boxes, plates, pairs, [pill.size for pill in pills], panel, kept)
+    places.remember(tracks, boxes, pairs, centers, arrows)
 
     for box, name in zip(boxes, names, strict=True):
         canvas.frame(grow(box, 1), INK, 3.5)

@@ -12,6 +12,9 @@ from .canvas import grow, inside, rectangles
 
 GAP = 3  # Between any two labels, and between a label and the panel's edge.
 
+Tracks = list[int | None]
+Kept = dict[int, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Arrow:
@@ -21,8 +24,52 @@ class Arrow:
     plate: np.ndarray
 
 
+class Places:
+    """Where the labels of a video's last frame were, so that they move along with their objects.
+
+    `tracks` has each object's track, and the results are labels' centres by object or by relation.
+    """
+
+    def __init__(self) -> None:
+        self._offsets: dict[int | None, np.ndarray] = {}  # From the box's centre.
+        # On the line between the two objects' labels: the share of the way, and pixels aside.
+        self._on_line: dict[tuple[int | None, int | None], np.ndarray] = {}
+
+    def of_objects(self, tracks: Tracks, boxes: np.ndarray) -> dict[int, np.ndarray]:
+        return {
+            index: _center(boxes[index]) + self._offsets[track]
+            for index, track in enumerate(tracks)
+            if track in self._offsets
+        }
+
+    def of_relations(
+        self, tracks: Tracks, pairs: list[tuple[int, int]], centers: dict[int, np.ndarray]
+    ) -> dict[int, np.ndarray]:
+        return {
+            index: centers[a] + self._on_line[key] @ _axes(centers[a], centers[b])
+            for index, (a, b) in enumerate(pairs)
+            if (key := (tracks[a], tracks[b])) in self._on_line and {a, b} <= centers.keys()
+        }
+
+    def remember(
+        self,
+        tracks: Tracks,
+        boxes: np.ndarray,
+        pairs: list[tuple[int, int]],
+        centers: dict[int, np.ndarray],
+        arrows: dict[int, Arrow],
+    ) -> None:
+        self._offsets = {tracks[i]: center - _center(boxes[i]) for i, center in centers.items()}
+        self._on_line = {}
+        for index, arrow in arrows.items():
+            a, b = pairs[index]
+            axes = _axes(centers[a], centers[b])
+            along_axes = axes @ (_center(arrow.plate) - centers[a]) / (axes**2).sum(1)
+            self._on_line[tracks[a], tracks[b]] = along_axes
+
+
 def place_objects(
-    boxes: np.ndarray, sizes: np.ndarray, reach: np.ndarray, panel: np.ndarray
+    boxes: np.ndarray, sizes: np.ndarray, reach: np.ndarray, panel: np.ndarray, kept: Kept
 ) -> dict[int, np.ndarray]:
     """Put each object's label in or against its box, hiding as little as possible.
 
@@ -31,6 +78,7 @@ def place_objects(
         sizes: (N, 2) the labels' widths and heights.
         reach: (N, N) the width of the label that has to fit between two objects, or 0.
         panel: (2,) width and height.
+        kept: centres that labels stay at, as long as those are free.
 
     Returns:
         The label's centre by object. One that finds no room at all is left out.
@@ -38,9 +86,14 @@ def place_objects(
     extents = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
     areas = extents.prod(1)
     placed: dict[int, np.ndarray] = {}
+    for index, center in kept.items():
+        taken = rectangles(np.reshape(list(placed.values()), (-1, 2)), sizes[list(placed)])
+        if _free(center[None], sizes[index], taken, panel)[0]:
+            placed[index] = center
+    order = [index for index in np.argsort(areas, kind="stable").tolist() if index not in placed]
     # Small boxes have the fewest places, so they choose first. In the second round every label
     # knows where all the others are.
-    for index in np.tile(np.argsort(areas, kind="stable"), 2).tolist():
+    for index in 2 * order:
         placed.pop(index, None)
         box, size, others = boxes[index], sizes[index], list(placed)
         centers = np.array([placed[other] for other in others]).reshape(-1, 2)
@@ -75,6 +128,7 @@ def route_arrows(
     pairs: list[tuple[int, int]],
     sizes: list[np.ndarray],
     panel: np.ndarray,
+    kept: Kept,
 ) -> dict[int, Arrow]:
     """Bend each arrow through a free place for its label, and clear of other labels.
 
@@ -83,11 +137,12 @@ def route_arrows(
         plates: the (4,) rectangle of each object's label.
         pairs, sizes: each relation's two objects, and its label's width and height.
         panel: (2,) width and height.
+        kept: as in `place_objects`.
 
     Returns:
         The arrow by relation. One that finds no room at all is left out.
     """
-    centers = {index: (plate[:2] + plate[2:]) / 2 for index, plate in plates.items()}
+    centers = {index: _center(plate) for index, plate in plates.items()}
     lengths = {
         index: float(np.hypot(*(centers[a] - centers[b])))
         for index, (a, b) in enumerate(pairs)
@@ -95,13 +150,16 @@ def route_arrows(
     }
     areas = np.maximum(boxes[:, 2:] - boxes[:, :2], 1).prod(1)
     arrows: dict[int, Arrow] = {}
-    for index in 2 * sorted(lengths, key=lengths.__getitem__):
+    order = sorted(lengths, key=lambda index: (index not in kept, lengths[index]))
+    for index in order + [index for index in order if index not in kept]:
         arrows.pop(index, None)
         (a, b), size = pairs[index], sizes[index]
         obstacles = [plate for other, plate in plates.items() if other not in (a, b)]
         obstacles += [arrow.plate for arrow in arrows.values()]
         taken = np.array([plates[a], plates[b], *obstacles])
         spots = _between(centers[a], centers[b])
+        if index in kept and _free(kept[index][None], size, taken, panel)[0]:
+            spots = kept[index][None]
         spots = spots[_free(spots, size, taken, panel)]
         if not len(spots):
             spots = _anywhere(size, taken, panel)
@@ -127,6 +185,16 @@ def route_arrows(
         evenly = np.linspace(0, len(path) - 1, 40).round().astype(int)
         arrows[index] = Arrow(path[evenly], own[best])
     return arrows
+
+
+def _center(box: np.ndarray) -> np.ndarray:
+    return (box[:2] + box[2:]) / 2
+
+
+def _axes(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """(2, 2): the step from one point to another, and a step of one pixel across it."""
+    along = end - start if (end != start).any() else np.array([1.0, 0.0])
+    return np.array([along, [along[1], -along[0]] / np.hypot(*along)])
 
 
 def _grid(xs: np.ndarray, ys: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ class Node:
     number: int | None
     box: np.ndarray
     mask: Mask | None = None
+    track: int | None = None
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,10 @@ def _nodes(graph: SceneGraph, shown: list[int], counted: np.ndarray) -> list[Nod
         zip(sorted(counted.tolist()), graph.select_objects(keep).object_numbers, strict=True)
     )
     labels, masks = graph.label_names, graph.object_columns.get("mask", [None] * len(keep))
-    return [Node(labels[i] or UNNAMED, numbers[i], graph.boxes[i], masks[i]) for i in shown]
+    tracks = graph.tracks
+    return [
+        Node(labels[i] or UNNAMED, numbers[i], graph.boxes[i], masks[i], tracks[i]) for i in shown
+    ]
 
 
 def parent_names(graph: SceneGraph, hierarchy: Hierarchy | None) -> list[str]:

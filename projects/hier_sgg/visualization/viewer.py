@@ -69,13 +69,14 @@ class Viewer(closing["Viewer"]):
         self._search_file: TextIO | None = None
 
     def add(self, graph: SceneGraph, photo: Photo | None = None) -> None:
+        if self._count % PAGE_IMAGES == 0:
+            self._end_page(more=True)  # Before this graph adds to the events.
         record = self._records.describe(graph, photo)
         picture = ""
         if photo is not None:
             picture = _embed(photo, PHOTO_SIDE)
             record["thumbnail"] = _embed(photo, THUMBNAIL_SIDE)
-        if self._file is None or self._count % PAGE_IMAGES == 0:
-            self._end_page(more=True)
+        if self._file is None:
             self._file = self._begin_page()
         # A photo stays text, outside the parsed record, until it is the one that is shown.
         self._file.write(f'{_data("record", record)}<script type="text/plain">{picture}</script>\n')
@@ -117,6 +118,7 @@ class Viewer(closing["Viewer"]):
             "previous": self._number > 1 and _page_path("", self._number - 1).name,
             "next": more and _page_path("", self._number + 1).name,
             "searchFile": SEARCH_FILE,
+            "events": self._records.events(),
             "objectColors": OBJECT_COLORS,
             "outcomes": OUTCOMES,
             "trimmed": CAVEATS["trimmed"],
@@ -168,9 +170,8 @@ def _asset(name: str) -> str:
 
 
 def _script() -> str:
-    return "\n".join(
-        map(_asset, ("overlay.js", "records.js", "search.js", "panels.js", "viewer.js"))
-    )
+    parts = "overlay", "records", "search", "panels", "timeline", "viewer"
+    return "\n".join(_asset(f"{part}.js") for part in parts)
 
 
 def _json(value: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
+from hier_sgg.graphs.events import LONGEST_GAP, Event, EventFinder, in_order
 from hier_sgg.graphs.repeats import CONFIDENT
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth
@@ -41,12 +42,16 @@ class Records:
             None if truth is None else GroundTruth(truth, hierarchy=hierarchy, aliases=aliases)
         )
         self._described: set[int] = set()
+        self._finder = EventFinder(LONGEST_GAP if predicted else 0)  # The truth does not flicker.
+        self._events: list[Event] = []
+        self._parents: dict[str, str] = {}
 
     def describe(self, graph: SceneGraph, photo: Photo | None) -> dict[str, Any]:
         """A record with a `prediction`, a `truth` or both; with both, it is `compared`."""
         graph = self._with_common_parents(finite_part(graph))
         record: dict[str, Any] = {"name": graph.file_name, "frame": graph.frame}
         record |= {"time": graph.extras.get("time"), "size": extent_of(graph, photo).tolist()}
+        self._note_events(graph)
         if not self._predicted:
             return record | {"truth": self._panel(graph)}
 
@@ -76,6 +81,29 @@ class Records:
             record["truth"]["relations"][row] |= verdict | {"nearestObjects": ends}
         return record
 
+    def events(self) -> list[dict[str, Any]]:
+        """Those of the graphs since the last call. What is still going on is ended here."""
+        events, self._events = self._events + self._finder.finish(), []
+        return [
+            {
+                "video": event.file_name,
+                "start": event.start,
+                "end": event.end,
+                "score": _short(event.score),
+                "ends": [{"name": x.name, "track": x.track} for x in (event.subject, event.object)],
+                "names": [event.subject.label, event.predicate, parent, event.object.label],
+                "color": self._palette[parent],
+            }
+            for event in in_order(events)
+            for parent in [self._parents[event.predicate]]
+        ]
+
+    def _note_events(self, graph: SceneGraph) -> None:
+        self._events += self._finder.add(graph)
+        if "time" in graph.extras:
+            parents = parent_names(graph, self._hierarchy)
+            self._parents.update(zip(graph.predicate_names, parents, strict=True))
+
     def unpredicted(self) -> tuple[int, Counter[Names]]:
         """How many true images with relations were never described, and their relations."""
         images, relations = 0, Counter[Names]()
@@ -90,7 +118,7 @@ class Records:
         return images, relations
 
     def _panel(self, graph: SceneGraph) -> dict[str, Any]:
-        objects = zip(graph.label_names, graph.object_names, strict=True)
+        objects = zip(graph.label_names, graph.object_names, graph.tracks, strict=True)
         relations = zip(graph.predicate_names, parent_names(graph, self._hierarchy), strict=True)
         boxes, scores = graph.boxes.astype(float).round(1), graph.triplet_scores.tolist()
         return {
@@ -100,8 +128,9 @@ class Records:
                     "name": name,
                     "box": boxes[index].tolist(),
                     "score": _short(graph.scores[index]),
+                    **({} if track is None else {"track": track}),
                 }
-                for index, (label, name) in enumerate(objects)
+                for index, (label, name, track) in enumerate(objects)
             ],
             "relations": [
                 {

@@ -23,6 +23,7 @@ from . import (
     sgb,
     svg,
     vg150,
+    vidor,
     visual_genome,
     vrd,
     yolo,
@@ -75,6 +76,7 @@ FORMATS = {
     "hicodet": Format("hicodet's HICO-DET", hico.read_hicodet, _HICO),
     "qpic": Format("QPIC's HICO-DET", hico.read_qpic, _HICO),
     "flickr": Format("Flickr30k Entities", flickr.read, flickr.IMAGE_FOLDERS),
+    "vidor": Format("VidOR or VidVRD", vidor.read, vidor.VIDEO_FOLDERS, vidor.SPLITS),
     "open_images_csv": Format(
         "Open Images' CSV", open_images_csv.read, open_images_csv.IMAGE_FOLDERS
     ),

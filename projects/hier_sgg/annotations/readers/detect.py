@@ -13,7 +13,7 @@ from hier_sgg.structures.keys import mistaken_key
 
 from .. import tables
 from ..source import Source
-from . import FORMATS, flickr, mot, open_images_csv, yolo
+from . import FORMATS, flickr, mot, open_images_csv, vidor, yolo
 
 _EXPECTED = "Expected one of: " + "; ".join(kind.title for kind in FORMATS.values())
 # What a folder's annotation file may be called. The first line that matches any file decides.
@@ -31,7 +31,7 @@ def detect(source: Source) -> str:
     if flickr.is_flickr(source.path):
         return "flickr"
     if source.path.is_dir():
-        return "yolo"
+        return "vidor" if vidor.files_in(source.path) else "yolo"
     start = bytes(source.content[:_START]).lstrip()
     if start.startswith(b"\x89HDF"):
         return "vg150"
@@ -73,6 +73,8 @@ def _of_object(source: Source, top: dict[str, msgspec.Raw]) -> str | None:
         return "psg"
     if {"annotation", "filenames"} <= top.keys():
         return "hicodet"
+    if vidor.KEY in top:
+        return "vidor"
     if "filenames_all" in top:
         return "gqa200"
     for _, value in source.items(object):
@@ -139,11 +141,14 @@ def annotation_file_in(folder: Path) -> Path:
         for place in (folder, folder / "annotations")
         for path in place.glob("[!.]*.*")
         if not path.name.endswith(("_metadata.json", "vocabulary.json"))
+        and not (path.name == "events.jsonl" and (place / "predictions.jsonl").exists())
     )
     for patterns in map(str.split, _FILE_NAMES):
         if found := [f for f in files if any(fnmatch(f.name.lower(), p) for p in patterns)]:
             break
     else:
+        if vidor.files_in(folder):
+            return folder
         if labels := yolo.labels_in(folder):
             return labels
         texts = [

@@ -9,11 +9,12 @@ const pages = []; // What each page holds, this one too. The search file fills i
 const records = [...document.querySelectorAll("script.record")].map((script) => (
   { ...JSON.parse(script.textContent), photo: script.nextElementSibling }));
 const sidesOf = (record) => Object.keys(TITLES).filter((side) => record[side]);
+const colorOf = (index) => page.objectColors.at(index % page.objectColors.length);
 
 for (const record of records) {
   for (const side of sidesOf(record)) {
     const { objects, relations } = record[side];
-    objects.forEach((object, index) => { object.color = page.objectColors[index % page.objectColors.length]; });
+    objects.forEach((object, index) => { object.color = colorOf(object.track === undefined ? index : object.track - 1); });
     for (const relation of relations) {
       const ends = relation.pair.map((index) => objects[index]);
       const names = [ends[0].label, relation.fine, relation.parent, ends[1].label];

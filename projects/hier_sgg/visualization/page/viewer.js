@@ -87,6 +87,7 @@ function show(record) {
     $("previous").disabled = place === 0;
     $("next").disabled = place === listed.length - 1;
   }
+  showTimeline(record); // First, as the panels draw into the room that it leaves.
   showPanels(record);
   const hash = `#${page.first + Math.max(records.indexOf(current), 0)}${writeState()}`;
   if (location.hash !== hash) history.replaceState(null, "", hash);
