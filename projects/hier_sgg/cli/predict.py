@@ -132,9 +132,10 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
         import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
         from hier_sgg.inference import SceneGraphPredictor
 
-        names = "objects", "predicates", "top_k", "min_score", "confidence", "device", "features"
+        names = ["objects", "predicates", "detector", "top_k", "min_score", "confidence"]
+        names += ["device", "features"]
         options = {name: value for name in names if (value := getattr(args, name)) is not None}
-        return SceneGraphPredictor(args.weights, detector=args.detector, **options)
+        return SceneGraphPredictor(args.weights, **options)
     finally:
         gc.freeze()
         gc.enable()

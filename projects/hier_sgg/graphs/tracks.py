@@ -75,7 +75,7 @@ class Tracker:
         self._motion.advance(seconds, self._camera_shift(pixels) * size)
         colors = None if pixels is None else box_colors(pixels, boxes / np.tile(size, 2))
         scores = objects.scores.clip(_LEAST_SCORE, 1)
-        odds = self._log_odds(boxes, labels, colors, size.prod(), renames)
+        odds = self._log_odds(boxes, labels, colors, size, renames)
         # Odds count as far as both sides are real, so a guess does not take a sure object's place.
         gains = odds.clip(min=0) * self._scores[:, None] * scores
         rows, columns = linear_sum_assignment(gains, maximize=True)
@@ -115,19 +115,25 @@ class Tracker:
         boxes: np.ndarray,
         labels: list[str],
         colors: np.ndarray | None,
-        frame_area: float,
+        size: np.ndarray,
         renames: bool,
     ) -> np.ndarray:
-        """(T, N). Under another name, only the same box can be the same object."""
+        """(T, N), in a frame of (2,) size.
+
+        Under another name, only the same box can be the same object. And what has left the frame
+        can only come back where it should be, so that it does not pass for a newcomer.
+        """
         own_labels = np.array([track.label for track in self.tracks], str)
         same_name = own_labels[:, None] == np.array(labels, str)
         overlaps = box_iou(self._motion.boxes[:, None], boxes[None])
-        odds = self._motion.log_odds(boxes, frame_area) + _SAME_NAME * same_name
+        odds = self._motion.log_odds(boxes, size.prod()) + _SAME_NAME * same_name
         if colors is not None:
             distances = 1 - np.sqrt(self._colors) @ np.sqrt(colors).T
             odds += _COLOR_WEIGHT * (_COLOR_LIMIT - distances)
         odds = np.where(same_name & (overlaps > _UNMOVED), odds.clip(min=_SAME_NAME), odds)
-        return np.where(same_name | (renames & (overlaps > SAME_BOX)), odds, -np.inf)
+        centers = self._motion.place[:, :2]
+        in_reach = ((centers >= 0) & (centers <= size)).all(1, keepdims=True) | (overlaps > 0)
+        return np.where((same_name & in_reach) | (renames & (overlaps > SAME_BOX)), odds, -np.inf)
 
     def _continue(self, row: int, label: str, time: float, seconds: float) -> Track:
         """A track whose name has been outweighed for long gives way to one with the new name."""
