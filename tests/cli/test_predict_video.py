@@ -41,7 +41,8 @@ def model(monkeypatch, tmp_path):
                     photo.pixels[..., channel] - photo.pixels[..., 1].astype(int) > 99
                 )
                 boxes.append([x.min(), y.min(), x.max() + 1, y.max() + 1])
-            graph = given or objects(*zip(("person", "horse"), boxes, strict=True))
+            graph = objects(*zip(("person", "horse"), boxes, strict=True))
+            graph = replace(given, vocabulary=graph.vocabulary) if given else graph
             riding = 0, "riding", 1, 0.2 * (photo.pixels[0, 0, 0] > 200)
             options = {"detected": given is None, "sure_scores": (0.3, 0.15)}
             return choose(candidates(graph, riding), HIERARCHY, **options)
@@ -156,3 +157,12 @@ def test_given_boxes_are_followed_in_order_of_time_and_keep_their_tracks():
     assert [(x.frame, *x.tracks) for x in graphs] == [(2, 19, 17), (3, 19, 17), (4, 19, 18)]
     assert events() == [("clip.mp4", 1.25, 1.5), ("clip.mp4", 2.2, 2.2)]
     assert [x.frame for x in run("--boxes", "given.jsonl", "--no-draw", "--every", 2)] == [2, 4]
+
+
+def test_mot_detections_on_numbered_photos_get_tracks():
+    Path("mot/img1").mkdir(parents=True)
+    for number in (1, 2):
+        Image.fromarray(frame(0)).save(f"mot/img1/{number:06d}.png")
+    boxes = "1,-1,40,30", "1,-1,40,130", "2,-1,41,130", "2,-1,41,30"
+    Path("mot/det.txt").write_text("".join(f"{start},40,80,0.9\n" for start in boxes))
+    assert [x.tracks for x in run("--boxes", "mot/det.txt", "--no-draw")] == [[1, 2], [2, 1]]

@@ -59,7 +59,11 @@ def test_at_a_frame_a_second_colours_tell_who_is_who():
 
 def test_a_stranger_gets_a_new_track_but_a_change_of_light_does_not():
     def frame(time, color, x):
-        return time, objects(("person", box(x))), paint((color, box(x)), background=landscape()[:, :320])
+        return (
+            time,
+            objects(("person", box(x))),
+            paint((color, box(x)), background=landscape()[:, :320]),
+        )
 
     assert follow([frame(0, RED, 100), frame(1, BLUE, 130)]) == [[0], [1]]
     assert follow([frame(0, RED, 100), frame(1, BLUE, 101)]) == [[0], [0]]

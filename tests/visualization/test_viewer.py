@@ -351,8 +351,8 @@ def test_a_timeline_shows_a_videos_events_and_leads_to_their_frames(view, size):
     assert page["#moment"].text == "0:04, frame 100"
     assert page.triplets("#events .now") == ["person 3 ride horse 9"]
     page["#next"].click()
-    ends = page["#prediction .end"], page["#events .end"]
-    assert {end.value_of_css_property("--color") for end in ends} == {object_color(0, 3)}
+    for end in ("#prediction .end", "#events .end"):
+        assert object_color(0, 3) in page[end].get_dom_attribute("style")
     page["#events li:first-child button:last-child"].send_keys(Keys.ENTER)
     assert page["#moment"].text == "0:07, frame 175"
 

@@ -169,7 +169,7 @@ def _save(graphs: Iterable[tuple[SceneGraph, Job]], outputs: Outputs) -> SceneGr
         drawing = painter.submit(lambda: None)
         for graph, job in graphs:
             outputs.write(graph)
-            video = job.path if job.clip and job.photo else None
+            video = job.path if job.photo and is_video(job.path) else None
             before, drawing = drawing, painter.submit(outputs.draw, graph, job.photo, video)
             before.result()
         drawing.result()

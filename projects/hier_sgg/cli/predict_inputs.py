@@ -62,16 +62,12 @@ def every_nth(dataset: Dataset, every: int | None) -> Dataset:
 def read_given(dataset: Dataset, shorter: int | None, needed: bool, drawn: bool) -> Iterator[Job]:
     """A photo is read if the model needs it, or if it is there and is to be drawn or tracked."""
     read, done = PhotoReader(shorter), count(1)
-    for indices in _by_video(dataset):
-        path = dataset.image_path(indices[0])
-        clip = None
-        if is_video(path) and dataset[indices[0]].frame is not None:
-            given = (track for i in indices for track in dataset[i].tracks if track is not None)
-            clip = Clip(max(given, default=None))
-        is_read = needed or ((drawn or clip is not None) and os.path.isfile(path))
-        for objects in map(dataset.__getitem__, indices):
+    for indices, clip in _clips(dataset):
+        for index in indices:
+            objects, path = dataset[index], dataset.image_path(index)
             job = Job(objects.file_name, path, next(done), frame=objects.frame, objects=objects)
             try:
+                is_read = needed or ((drawn or clip is not None) and os.path.isfile(path))
                 photo = read(path, objects) if is_read else None
                 time = read.time if photo else objects.extras.get("time")
                 yield replace(job, photo=photo, time=time, clip=clip)
@@ -79,10 +75,18 @@ def read_given(dataset: Dataset, shorter: int | None, needed: bool, drawn: bool)
                 yield replace(job, error=error)
 
 
-def _by_video(dataset: Dataset) -> list[list[int]]:
-    """The records in their order, but with each video's together, and those in order of frames."""
-    frames = dataset.frames().tolist()
+def _clips(dataset: Dataset) -> Iterator[tuple[list[int], Clip | None]]:
+    """The records in their order: a photo's alone, and a video's together, sorted by frame.
+
+    MOT text is of one video, even if its frames are saved as photos.
+    """
+    frames, is_one_video = dataset.frames().tolist(), dataset.format == "mot"
     groups: dict[str | int, list[int]] = {}
     for index, frame in enumerate(frames):
-        groups.setdefault(index if frame < 0 else dataset.file_name(index), []).append(index)
-    return [sorted(indices, key=frames.__getitem__) for indices in groups.values()]
+        is_frame = frame >= 0 and is_video(Path(dataset.file_name(index)))
+        key = "" if is_one_video else dataset.file_name(index) if is_frame else index
+        groups.setdefault(key, []).append(index)
+    for key, indices in groups.items():
+        given = (track for i in indices for track in dataset[i].tracks if track is not None)
+        clip = Clip(max(given, default=None)) if isinstance(key, str) else None
+        yield sorted(indices, key=frames.__getitem__), clip
