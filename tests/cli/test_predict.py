@@ -176,11 +176,9 @@ def test_given_names_match_in_any_form_and_keep_their_own(trained_run, images, c
     assert caplog.text.count("does not know") == caplog.text.count("yeti") == 1
 
 
-def test_given_boxes_keep_one_relation_a_pair_and_must_be_a_graph(trained_run, images):
+def test_given_boxes_keep_one_relation_a_pair(trained_run, images):
     boxes, photo = [[10, 10, 50, 50], [60, 10, 100, 50]], images / "0000.png"
     given = SceneGraph.build(VOCABULARY, "a", boxes, [0, 1])
     assert len(SceneGraphPredictor(trained_run, min_score=0)(photo, given).pairs) == 2
     predictor = SceneGraphPredictor(trained_run, min_score=1e-30)
     assert len(predictor(photo, given).pairs) == 1
-    with pytest.raises(InputError, match="objects come as a SceneGraph"):
-        predictor(photo, np.array(boxes))

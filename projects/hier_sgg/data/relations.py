@@ -68,14 +68,8 @@ def to_candidates(
     else:
         wider = vocabulary.union(Vocabulary(given.vocabulary.objects, ()))
         own = np.array([wider.object_index.get(name, -1) for name in given.label_names], np.int64)
-        objects = replace(
-            given.select_relations(slice(0)),
-            vocabulary=wider,
-            labels=np.where(own >= 0, own, labels),
-            parents=None,
-            parent_scores=None,
-            relation_columns={},
-            trimmed=False,
-        )
+        labels = np.where(own >= 0, own, labels)
+        kept = {key: getattr(given, key) for key in ("scores", "frame", "object_columns", "extras")}
+        objects = SceneGraph.build(wider, "", given.boxes, labels, **kept)
     objects = replace(objects, file_name=file_name, width=width, height=height)
     return Candidates(objects, relations.pairs.numpy(), relations.values.numpy())
