@@ -68,15 +68,16 @@ def count_events(graphs: list[SceneGraph]) -> Counter[str]:
     Two tracks are one thing if they have one name and lie on the same part of the photo, so a
     relation that is handed from one track to another counts as broken.
     """
+    assert graphs[0].width is not None
     step = graphs[0].width * (1 / PAN_VIEW - 1) / (PAN_FRAMES - 1)
     sightings = defaultdict(list)
-    for graph in graphs:
-        on_photo = graph.boxes + graph.frame * step * np.array([1, 0, 1, 0])
+    for frame, graph in enumerate(graphs):
+        on_photo = graph.boxes + frame * step * np.array([1, 0, 1, 0])
         for track, label, box in zip(graph.tracks, graph.label_names, on_photo, strict=True):
             sightings[track, label].append(box)
     places = {key: np.median(boxes, 0) for key, boxes in sightings.items()}
 
-    def thing(end: Any) -> tuple[int, str]:
+    def thing(end: Any) -> tuple[int | None, str]:
         place = places[end.track, end.label]
         alike = (key for key in places if key[1] == end.label)
         return next(key for key in alike if box_iou(places[key], place) >= SAME_OBJECT)

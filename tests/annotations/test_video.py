@@ -199,3 +199,12 @@ def test_shuffled_frames_are_exact_and_not_read_from_the_start(
         assert np.array_equal(photo.pixels, frames[number].photo.pixels)
         assert read.time == pytest.approx(frames[number].time)
     assert not seeks or len(decoded) < 96 + 40 * 16
+
+
+def test_a_clip_that_was_joined_to_itself_keeps_its_frame_numbers(tmp_path):
+    path = write_noise(tmp_path / "twice.ts", "h264", 32)
+    path.write_bytes(path.read_bytes() * 2)
+    read = PhotoReader()
+    for number in (63, 20, 50, 9, 40):
+        read(path, scene([], frame=number))
+        assert read.time == pytest.approx(number / 25)

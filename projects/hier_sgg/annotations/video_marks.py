@@ -26,8 +26,11 @@ class Marks:
         return len(self.stamps)
 
     def note(self, number: int, time: float, frame: "VideoFrame") -> None:
-        """The marks end at a frame whose stamp does not rise, as stamps then identify none."""
-        if number != len(self) or frame.pts is None or (number and frame.pts <= self.stamps[-1]):
+        """Once a stamp does not rise, stamps identify no frame, so none is left to seek from."""
+        if number != len(self):
+            return
+        if frame.pts is None or (number and frame.pts <= self.stamps[-1]):
+            del self._keys[:]
             return
         self.stamps.append(frame.pts)
         self.times.append(time)

@@ -99,7 +99,8 @@ def _prepare(
     """The model, its jobs, and the number of inputs. Those are found first, as that fails fast."""
     if args.boxes:
         dataset = every_nth(open_dataset(args.boxes, args.images), args.every)
-        rows = {dataset.file_name(row): row for row in np.flatnonzero(dataset.frames() >= 0)}
+        frames = np.flatnonzero(dataset.frames() >= 0).tolist()
+        rows = {dataset.file_name(row): row for row in frames}
         _expect(map(dataset.image_path, rows.values()), args, outputs)
         predictor = _load(args)
         jobs = read_given(dataset, predictor.shorter_side, predictor.reads_pixels, not args.no_draw)

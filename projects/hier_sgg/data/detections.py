@@ -45,7 +45,7 @@ class SavedDetections:
             with suppress(InputError):  # Scoring does without TRAIN. Who needs a set reports it.
                 sets.append(load_dataset(name))
         for dataset in sets:
-            paths = map(dataset.image_path, np.flatnonzero(dataset.frames() >= 0))
+            paths = map(dataset.image_path, np.flatnonzero(dataset.frames() >= 0).tolist())
             if video := next(filter(is_video, paths), None):
                 raise InputError(f"DATASETS.DETECTIONS is for photos, and {video} is a video")
         return cls(data.DETECTIONS, sets)

@@ -119,7 +119,7 @@ def _seeded_slice(dataset: Dataset, fraction: float) -> np.ndarray:
         raise InputError(f"DATASETS.VAL_FRACTION must be from 0 to below 1, not {fraction}")
     count, frames = len(dataset), dataset.frames()
     ranks, of_videos = np.random.default_rng(0).permutation(count), dict[str, int]()
-    for index in np.flatnonzero(frames >= 0):
+    for index in np.flatnonzero(frames >= 0).tolist():
         ranks[index] = of_videos.setdefault(dataset.file_name(index), ranks[index])
     return np.lexsort((-frames, ranks)).argsort() < min(int(fraction * count), MAX_HELD_OUT)
 

@@ -105,7 +105,8 @@ class Clip:
     ) -> tuple[SceneGraph, np.ndarray]:
         """Chooses by the held scores, and reports the present ones."""
         objects, chances = candidates.objects, candidates.scores.copy()
-        scores = _held(objects.scores, np.float32([self._held_objects.get(k, 0) for k in keys]))
+        best = np.array([self._held_objects.get(key, 0) for key in keys], np.float32)
+        scores = _held(objects.scores, best)
         for row, (a, b) in enumerate(candidates.pairs.tolist()):
             if held := self._held_relations.get((keys[a], keys[b])):
                 chances[row, held[0]] = _held(chances[row, held[0]], held[1])

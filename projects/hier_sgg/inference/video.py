@@ -32,7 +32,8 @@ def predict_frame(
     """The graph of a clip's next frame."""
     if photo is not None and objects is not None and objects.size is None:
         objects = replace(objects, width=photo.size[0], height=photo.size[1])
-    return predictor(photo, objects, choose=partial(clip.choose, time, photo and photo.pixels))
+    pixels = None if photo is None else photo.pixels
+    return predictor(photo, objects, choose=partial(clip.choose, time, pixels))
 
 
 def follow(

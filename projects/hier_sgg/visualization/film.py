@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 FILM_SUFFIX = ".graph.mp4"
 SHORTER_SIDES = 360, 1080  # Between these, labels are easy to read and hide little.
 REACH = 1.0  # Seconds. A frame that is further from any graph is left bare.
-_H264 = "h264", {"preset": "veryfast"}, {"movflags": "+faststart"}
-_VP9 = "libvpx-vp9", {"crf": "32", "b": "0", "deadline": "realtime", "cpu-used": "6"}, {}
-_FORMATS = {".mp4": _H264, ".webm": _VP9}
+_FORMATS = {  # The codec, its options, and the file's.
+    ".mp4": ("h264", {"preset": "veryfast"}, {"movflags": "+faststart"}),
+    ".webm": ("libvpx-vp9", {"crf": "32", "b": "0", "deadline": "realtime", "cpu-used": "6"}, {}),
+}
 _TICK = Fraction(1, 90_000)
 _BT601 = 6  # FFmpeg's number for the colour matrix that it converts with. Players guess another.
 
@@ -88,6 +89,7 @@ class Film(closing["Film"]):
         scale = np.clip(shape.min(), *SHORTER_SIDES) / shape.min()
         width, height = (2 * np.ceil(shape * scale / 2 - 1e-6)).astype(int).tolist()
         stream = self._file.add_stream(codec, options=options, width=width, height=height)
+        assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.time_base = "yuv420p", _TICK
         stream.codec_context.time_base, stream.codec_context.colorspace = _TICK, _BT601
         return stream
