@@ -278,6 +278,14 @@ def test_a_report_replaces_only_a_report(evaluate, tmp_path):
     assert "100.00" in Page(page).text
 
 
+def test_a_report_without_a_record_is_set_aside(evaluate, tmp_path):
+    evaluate([A], "--report", "first.html")
+    earlier = (tmp_path / "first.html").rename(tmp_path / "index.html").read_bytes()
+    evaluate([A, B], "--report", "index.html")
+    assert (tmp_path / "previous/1/index.html").read_bytes() == earlier
+    assert (tmp_path / "index.html").read_bytes() != earlier
+
+
 def test_a_figure_without_a_k_is_not_put_under_one(evaluate):
     lines = evaluate([A], "--protocol", "openimages", "--box-ap").splitlines()
     assert [line.split()[:1] for line in lines[2:6]] == [["@50"], ["R"], [], ["wmAP_rel"]]

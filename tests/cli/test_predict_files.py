@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import shutil
 from dataclasses import replace
 from glob import glob
 
@@ -203,6 +204,26 @@ def test_an_edited_result_moves_only_with_force(model, tmp_path, name):
     assert contents(tmp_path / "out") == before
     run("a.png", "--force")
     assert contents(tmp_path / "out/previous/1") == before
+
+
+def test_results_without_records_are_known_by_their_content_and_set_aside(model, tmp_path):
+    out = tmp_path / "out"
+    (graph,) = run(photo("a.png"), "--features")
+    for records in [*out.rglob(".hier_sgg")]:
+        shutil.rmtree(records)
+    with pytest.raises(SystemExit, match="not on record"):  # Without parents, it could be anyone's.
+        run("a.png")
+    with_parents = replace(graph, parents=np.array(["in"], object))
+    write_jsonl(out / "predictions.jsonl", [with_parents], graph.vocabulary)
+    for name in "results.json", "index-2.html":  # A training run's test, and the user's page.
+        (out / name).write_text("{}")
+        with pytest.raises(SystemExit, match="not on record"):
+            run("a.png")
+        (out / name).unlink()
+    before = contents(out)
+    run(photo("b.png"), "--no-draw")
+    assert contents(out / "previous/1") == before
+    assert not (out / "index.html").exists()
 
 
 def test_files_that_are_not_in_the_way_stay(model, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -150,6 +151,19 @@ def test_another_commands_file_is_replaced_only_by_force(tmp_path, draw, name):
     (out / name).write_text("mine")
     assert draw(path, "--force")[0] == draw(path)[0] == 0
     assert (out / name).stat().st_size > 1000
+
+
+def test_a_viewer_without_records_is_set_aside_unless_predict_made_it(tmp_path, draw):
+    path, out = write(tmp_path, ["a.png"]), tmp_path / "out"
+    draw(path)
+    shutil.rmtree(out / ".hier_sgg")
+    before = {file.name: file.read_bytes() for file in out.iterdir()}
+    (out / "visualizations").mkdir()
+    with pytest.raises(SystemExit, match="not on record"):
+        draw(path)
+    (out / "visualizations").rmdir()
+    assert draw(path)[0] == draw(path)[0] == 0
+    assert {file.name: file.read_bytes() for file in out.glob("previous/*/*")} == before
 
 
 def test_the_viewer_takes_aliases_and_misses_no_image_past_the_limit(tmp_path, draw):

@@ -21,6 +21,8 @@ from hier_sgg.metrics.runs import Run
 from hier_sgg.metrics.tables import Scored, grid, latex_table, markdown_table, text_table
 from hier_sgg.words import read_aliases
 
+from .recognition import is_report
+
 logger = logging.getLogger(__name__)
 
 
@@ -74,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.report and args.report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report {args.report}: the name must end in .html")
-    with writing_as("evaluate", args.report, force=args.force):
+    with writing_as("evaluate", args.report, force=args.force, recognise=is_report):
         _evaluate(args)
     return 0
 

@@ -8,6 +8,7 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import add_force_option, writing_as
 
 from .model_options import add_model_options
+from .recognition import is_exported_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
     from hier_sgg.inference.export import export_onnx
 
-    with writing_as("export", args.output, force=args.force):
+    with writing_as("export", args.output, force=args.force, recognise=is_exported_model):
         export_onnx(args.output, args.weights, args.objects, args.predicates)
     print(f"Model: {args.output}")
     return 0

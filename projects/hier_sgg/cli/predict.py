@@ -33,6 +33,7 @@ from .model_options import add_model_options
 from .predict_files import find_files
 from .predict_inputs import Job, every_nth, read_files, read_given
 from .predict_outputs import FEATURES, Outputs
+from .recognition import predict_results
 
 if TYPE_CHECKING:
     from hier_sgg.inference import SceneGraphPredictor
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     failed: list[str] = []
     last, interrupted = None, False
     with (
-        writing_as("predict", force=args.force),
+        writing_as("predict", force=args.force, recognise=predict_results(args.output)),
         Outputs(
             args.output, draw=not args.no_draw, features=bool(args.features), film=args.video_out
         ) as outputs,

@@ -22,7 +22,7 @@ from .predict_lines import Lines
 from .predict_videos import Events, Films
 
 FEATURES = "features"
-_FEATURES_SUFFIX = ".features.npz"
+FEATURES_SUFFIX = ".features.npz"
 _PAGE = re.compile(r"index(-\d+)?\.html|index-search\.js")
 
 
@@ -66,7 +66,7 @@ class Outputs(ExitStack):
         self.count += 1
         features = {name: getattr(graph, name) for name in ("object_features", "relation_features")}
         if features := {name: rows for name, rows in features.items() if rows is not None}:
-            path = picture_path(graph, self.folder / FEATURES, _FEATURES_SUFFIX)
+            path = picture_path(graph, self.folder / FEATURES, FEATURES_SUFFIX)
             with atomic_write(path) as temporary:
                 np.savez(temporary, **features)
 
@@ -100,7 +100,7 @@ class Outputs(ExitStack):
         predictions = self.folder / PREDICTIONS_FILE
         pages = [path for path in self.folder.glob("index*") if _PAGE.fullmatch(path.name)]
         drawn = [*pages, *(self.folder / PICTURES).rglob(f"*{PICTURE_SUFFIX}")]
-        features = (self.folder / FEATURES).rglob(f"*{_FEATURES_SUFFIX}")
+        features = (self.folder / FEATURES).rglob(f"*{FEATURES_SUFFIX}")
         films = (self.folder / PICTURES).rglob(f"*{FILM_SUFFIX}")
         return [
             predictions,

@@ -17,7 +17,7 @@ from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
 from hier_sgg.annotations.images import SHORTER_SIDE, Photo
 from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, some_of
-from hier_sgg.files import add_force_option, check_replaceable, writing_as
+from hier_sgg.files import add_force_option, check_replaceable, is_recognised, set_aside, writing_as
 from hier_sgg.hierarchy import Hierarchy, hierarchy_for
 from hier_sgg.structures import SceneGraph
 from hier_sgg.structures.jsonl import read_numbered
@@ -31,6 +31,8 @@ from hier_sgg.visualization import (
 )
 from hier_sgg.visualization.selection import is_predicted
 from hier_sgg.words import read_aliases
+
+from .recognition import visualize_results
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +71,8 @@ def run(args: argparse.Namespace) -> int:
     if args.limit is not None and args.limit < 1:
         raise InputError(f"--limit must be at least 1, not {args.limit}")
     outputs = args.output / "index.html", *viewer_pages(args.output)
-    with writing_as("visualize", *outputs, force=args.force):
+    recognise = visualize_results(args.output)
+    with writing_as("visualize", *outputs, force=args.force, recognise=recognise):
         return _visualize(args)
 
 
@@ -82,7 +85,8 @@ def _visualize(args: argparse.Namespace) -> int:
     hierarchy = _hierarchy(args.hierarchy, whole, truth)
     palette = Palette(hierarchy, whole.parents)
     dataset = whole[: args.limit]
-    check_replaceable(*(picture_path(graph, args.output) for graph in dataset))
+    in_the_way = [*viewer_pages(args.output), *(picture_path(x, args.output) for x in dataset)]
+    check_replaceable(*in_the_way)
     graphs: Iterable[SceneGraph] = dataset
     if truth is not None:
         compared = _true_images(dataset, truth, args.ground_truth)
@@ -92,6 +96,7 @@ def _visualize(args: argparse.Namespace) -> int:
             lines = read_numbered(whole.store.header.origin, truth.vocabulary)
             graphs = (graph for _, graph in islice(lines, args.limit))
 
+    set_aside(args.output, filter(is_recognised, in_the_way))
     pictures: dict[Path, None] = {}
     missing, unreadable = [], []
     console = Console(stderr=True)

@@ -2,7 +2,7 @@
 
 Each file that a command writes gets a record in the hidden folder `.hier_sgg` beside it, with the
 command's name and a digest of the content. So the records travel with a copied folder, an edited
-file no longer matches its record, and a lost record only ever leads to a refusal.
+file no longer matches its record, and a lost record never leads to a lost file.
 
 The rule holds inside `writing_as`. Outside it, functions write where their caller tells them to.
 """
@@ -12,7 +12,7 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +42,7 @@ class _Record(msgspec.Struct):
 class _Writer:
     command: str
     force: bool
+    recognise: Callable[[Path], bool] | None
     growing: set[Path] = field(default_factory=set)
 
 
@@ -54,12 +55,19 @@ def add_force_option(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def writing_as(command: str, *outputs: StrPath | None, force: bool = False) -> Iterator[None]:
+def writing_as(
+    command: str,
+    *outputs: StrPath | None,
+    force: bool = False,
+    recognise: Callable[[Path], bool] | None = None,
+) -> Iterator[None]:
     """Apply the rule to every `atomic_write` of this process, caches apart, during the block.
 
     `outputs` go to `check_replaceable` at once, so that a refusal comes before the work.
+    `recognise` says whether a file without a record is plainly one of the command's results.
+    Since that may have been edited, it is never replaced, but set aside.
     """
-    writer = _Writer(command, force)
+    writer = _Writer(command, force, recognise)
     _writers.append(writer)
     try:
         check_replaceable(*outputs)
@@ -79,7 +87,7 @@ def check_replaceable(*paths: StrPath | None) -> None:
     if not _writers or _writers[-1].force:
         return
     for path in _files(paths):
-        if objection := _objection(path, _writers[-1].command):
+        if (objection := _objection(path, _writers[-1].command)) and not is_recognised(path):
             raise InputError(
                 f"{path} {objection}, so it is left as it is; "
                 "write somewhere else, or give --force to replace it"
@@ -92,13 +100,22 @@ def in_command() -> bool:
 
 
 def is_own(path: StrPath) -> bool:
-    """Whether the running command wrote this file, and it is unchanged. --force plays no part."""
-    return bool(_writers) and _objection(Path(path), _writers[-1].command) is None
+    """Whether the running command may move this file without --force."""
+    path = Path(path)
+    return bool(_writers) and (not _objection(path, _writers[-1].command) or is_recognised(path))
+
+
+def is_recognised(path: Path) -> bool:
+    """Whether the file has no record, and the running command knows it by its content."""
+    recognise = _writers[-1].recognise if _writers else None
+    return bool(recognise and path.is_file() and _load_record(path) is None and recognise(path))
 
 
 def take_name(temporary: Path, path: Path) -> None:
     """Rename a finished file to `path`, under the rule."""
     if _writers and not is_cached(path):
+        if is_recognised(path):
+            set_aside(path.parent, [path])
         check_replaceable(path)
         record = _describe(temporary, _writers[-1].command)
         temporary.replace(path)
