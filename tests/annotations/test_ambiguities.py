@@ -121,3 +121,23 @@ def test_names_that_look_the_same_are_one(tmp_path, listed):
     dataset = open_dataset(dump(tmp_path / "a.jsonl", line))
     assert dataset.vocabulary.objects == ("ant", "café au lait")
     assert dataset.labels().tolist() == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("write", [mini.write_vrd, mini.write_gqa, mini.write_coco])
+def test_a_key_that_is_there_twice_is_refused_unless_it_says_the_same(tmp_path, write):
+    path = write(tmp_path, make_scenes(2))
+    size, text = len(open_dataset(path)), json.dumps(content := json.loads(path.read_text()))
+    (key, value), (_, other), *_ = content.items()
+    path.write_text(f'{text[:-1]}, "{key}": {json.dumps(value)}}}')
+    assert len(open_dataset(path)) == size
+    path.write_text(f'{text[:-1]}, "{key}": {json.dumps(other)}}}')
+    with pytest.raises(InputError, match=f"the key '{key}' is there twice"):
+        open_dataset(path)
+
+
+def test_two_of_gqas_objects_with_one_id_are_refused(tmp_path):
+    objects = {"5": CUP | {"relations": []}, "6": LAMP | {"relations": []}}
+    text = json.dumps({"7": {"width": 200, "height": 100, "objects": objects}})
+    (tmp_path / "a.json").write_text(text.replace('"6"', '"5"'))
+    with pytest.raises(InputError, match="record '7': the key '5' is there twice"):
+        open_dataset(tmp_path / "a.json")

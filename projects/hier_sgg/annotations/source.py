@@ -39,6 +39,17 @@ def listing_stamp(folder: str | Path) -> int:
     return zlib.crc32(os.fsencode("/".join(names)))
 
 
+class _Key:
+    """A JSON object's key that equals no other, so that none of its values is dropped."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _convert(kind: type, value: Any) -> Any:
+    return _Key(value) if kind is _Key else value
+
+
 class Source:
     """An annotation file.
 
@@ -111,14 +122,25 @@ class Source:
     @cached_property
     def top(self) -> dict[str, msgspec.Raw] | list[msgspec.Raw]:
         """The top-level JSON object or array, with its values left undecoded."""
-        shape: Any = dict[str, msgspec.Raw] | list[msgspec.Raw]
-        return self.decode(shape)
+        return self.members()
+
+    def members(self, raw: msgspec.Raw | None = None, where: str = "") -> Any:
+        """As `top`, for the file or a part of it. Raises if a key has two different values."""
+        shape: Any = dict[_Key, msgspec.Raw] | list[msgspec.Raw]
+        if isinstance(items := self.decode(shape, raw, where), list):
+            return items
+        members: dict[str, msgspec.Raw] = {}
+        for key, value in items.items():
+            if (first := members.setdefault(key.text, value)) is not value and first != value:
+                cause = f"the key {key.text!r} is there twice, with different values"
+                raise InputError(f"{self.path}{where and ', '}{where}: {cause}")
+        return members
 
     def decode(self, shape: type[T], raw: msgspec.Raw | bytes | None = None, where: str = "") -> T:
         """The whole file, or one part of it."""
         text = self.content if raw is None else memoryview(raw)
         try:
-            return msgspec.json.decode(text, type=shape, strict=False)
+            return msgspec.json.decode(text, type=shape, strict=False, dec_hook=_convert)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             message = f"{self.path}{where and ', '}{where}: {error}"
             if byte := re.search(r"\(byte (\d+)\)$", message):

@@ -169,10 +169,11 @@ def _predicate(relation: Relation) -> Id | None:
 
 
 def _use_rel_json(annotations: Annotations, images: list[Image], rel: Source, split: str) -> None:
-    lists = rel.decode(dict[str, msgspec.Raw])
+    lists = rel.members()
     for key in split, "rel_categories":
         if key not in lists:
             raise InputError(f"{rel.path} has no {key!r}")
+    rel.members(lists[split], split)  # Refuses an image that is listed twice.
     triples = rel.decode(dict[str, list[tuple[int, int, int]]], lists[split], split)
     names = rel.decode(list[str], lists["rel_categories"], "rel_categories")
     annotations.predicates = numbered(names)

@@ -38,7 +38,7 @@ class _Image(_Size, gc=False):
 
 
 class _RawImage(msgspec.Struct):
-    objects: dict[str, msgspec.Raw]
+    objects: msgspec.Raw
 
 
 def read(source: Source) -> Annotations:
@@ -46,8 +46,10 @@ def read(source: Source) -> Annotations:
         assert isinstance(source.top, dict)
         for image_id, raw in source.top.items():
             image = source.decode(_Image, raw, where := f"record {image_id!r}")
-            if any(item.relations is None for item in image.objects.values()):
-                for item in source.decode(_RawImage, raw, where).objects.values():
+            may_repeat_ids = bytes(raw).count(b'"w"') != len(image.objects)
+            if may_repeat_ids or any(item.relations is None for item in image.objects.values()):
+                objects = source.members(source.decode(_RawImage, raw, where).objects, where)
+                for item in objects.values():
                     source.refuse_mistaken_keys(item, where, "relations")
             yield _record(image_id, image)
 
