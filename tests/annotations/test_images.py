@@ -124,6 +124,25 @@ def test_deep_greyscale_runs_from_black_to_white(kind, black, white, suffix, tmp
     assert np.abs(read_image(tmp_path / f"a.{suffix}")[..., 0] - RAMP).max() <= 1
 
 
+@pytest.mark.parametrize(
+    ("suffix", "options", "white"),
+    [
+        ("png", {"icc_profile": b"grey"}, 65535),
+        ("tif", {"icc_profile": b"grey"}, 65535),
+        ("tif", {"tiffinfo": {ExifTags.Base.MaxSampleValue: 16383}}, 16383),
+        ("pgm", {}, 65535),
+    ],
+)
+def test_a_dark_photo_stays_dark_where_its_file_says_what_white_is(
+    suffix, options, white, tmp_path
+):
+    dark = RAMP // 20
+    Image.fromarray((dark / 255 * white).astype(np.uint16)).save(
+        tmp_path / f"a.{suffix}", **options
+    )
+    assert np.array_equal(read_image(tmp_path / f"a.{suffix}")[..., 0], dark)
+
+
 def test_unsigned_32_bit_greyscale_does_not_wrap_around():
     file = io.BytesIO()
     Image.fromarray((RAMP * 0x01010101).astype(np.uint32).view(np.int32)).save(file, "TIFF")
