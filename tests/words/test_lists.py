@@ -79,6 +79,9 @@ def test_refusals(tmp_path, monkeypatch, words, message):
     [
         ("a.txt", "couch,sofa\nalone\nman,guy,dude\n"),
         ("a.csv", '\ufeff"couch"; "sofa";\r\n\r\nman;guy;dude'),
+        ("a.csv", 'Name,Alias,Alias 2,Remarks\ncouch,sofa,,"soft, wide"\nman,guy,dude,informal'),
+        ("a.csv", "Our words\n\nID;Notes;Class;Synonyms\n1;;couch;sofa\n2;slang;man;guy, dude\n"),
+        ("a.txt", "name,aliases\ncouch,sofa\n# a,b\nman,guy,dude"),
         ("a.json", '{"couch": "sofa", "man": ["guy", "dude"]}'),
         ("a.json", '[["couch", "sofa"], ["man", "guy", "dude"]]'),
     ],
@@ -86,6 +89,11 @@ def test_refusals(tmp_path, monkeypatch, words, message):
 def test_alias_files(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     assert read_aliases(tmp_path / name) == [["couch", "sofa"], ["man", "guy", "dude"]]
+
+
+def test_a_name_that_a_json_file_has_twice_keeps_both_aliases(tmp_path):
+    (tmp_path / "a.json").write_text('{"person": "man", "person": ["worker"]}')
+    assert read_aliases(tmp_path / "a.json") == [["person", "man"], ["person", "worker"]]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """Lists of words and of aliases, as users type and save them."""
 
+import csv
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, compress, repeat
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,9 @@ MAX_WORD_LENGTH = 200
 _TEXT = r"[^,;\t|，、\n]"  # Anything but a separator
 _CELL = re.compile(rf""" *(?:(["'])(.*?)\1 *(?!{_TEXT})|({_TEXT}+))""")  # Quoted or bare
 _FILE_NAME = re.compile(r"\.(txt|lst|list|names|csv|tsv|json|ya?ml)$", re.IGNORECASE)
+# Column titles. Only those that are no object's name show that a row is a header.
+_HEADER = re.compile(r"alias|synonym|^(remarks?|comments?)$", re.IGNORECASE)
+_ASIDE = re.compile(r"\b(remark|comment|note|description|source|count|id)s?\b", re.IGNORECASE)
 
 
 def read_words(words: Words, kind: Kind) -> tuple[str, ...]:
@@ -85,13 +91,30 @@ def read_aliases(path: StrPath) -> list[list[str]]:
     if Path(path).suffix.lower() == ".json":
         shape = list[list[str]] | dict[str, str | list[str]]
         groups = _read_json(path, shape, '{"name": ["alias", …], …} or a list of lists of names')
-        if isinstance(groups, dict):
-            groups = [[k, *([v] if isinstance(v, str) else v)] for k, v in groups.items()]
+        if isinstance(groups, dict):  # A name may be there twice.
+            pairs = json.loads(read_text(path), object_pairs_hook=list)
+            groups = [[k, *([v] if isinstance(v, str) else v)] for k, v in pairs]
     else:
-        groups = [cells for _, cells in _rows(path)]
+        groups = list(_alias_rows(path))
     if not (groups := [group for group in groups if len(group) > 1]):
         raise InputError(f"{path} has no aliases: expected lines such as 'couch,sofa'")
     return groups
+
+
+def _alias_rows(path: StrPath) -> Iterator[list[str]]:
+    """Under a header, such as `Name,Alias,Remarks`, only the columns that hold names count."""
+    rows = [(number, cells) for number, cells in _rows(path) if len(cells) > 1]
+    if not rows or not any(map(_HEADER.search, rows[0][1])):
+        yield from (cells for _, cells in rows)
+        return
+    lines = read_text(path).split("\n")[rows[0][0] - 1 :]
+    separator = max(",;\t|", key=lines[0].count)
+    titles, *table = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    has_names = [not _ASIDE.search(title) for title in titles]
+    for row in table:  # It may have more aliases than the header has titles.
+        cells = _cells("\n".join(compress(row, chain(has_names, repeat(has_names[-1])))))
+        if cells and not cells[0].startswith("#"):
+            yield cells
 
 
 def names_by_line(path: StrPath) -> Iterator[tuple[int, str]]:
