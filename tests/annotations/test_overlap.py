@@ -68,6 +68,26 @@ def test_a_resized_photo_of_the_same_name_is_shared(tmp_path):
     assert shared_images(dataset(tmp_path / "a", ("1.png", boxes(1))), small).all()
 
 
+@pytest.mark.parametrize("side", [500, 320])
+def test_a_renamed_and_resaved_photo_needs_the_same_annotations_and_the_same_look(tmp_path, side):
+    for number in range(4):
+        photo(tmp_path / f"a/{number}.png", number)
+    for number, seed in enumerate([0, 9, 2]):
+        photo(tmp_path / f"b/copy{number}.jpg", seed, side)
+    first = dataset(tmp_path / "a", *((f"{n}.png", boxes(n)) for n in range(4)))
+    copies = [(boxes(seed)[::-1] * side / 500).round() for seed in (0, 1, 7, 3)]
+    second = dataset(tmp_path / "b", *((f"copy{n}.jpg", own) for n, own in enumerate(copies)))
+    assert shared_images(first, second).tolist() == [True, False, False, False]
+    assert shared_images(second, first).tolist() == [True, False, False, False]
+
+
+def test_photos_without_objects_are_not_twins(tmp_path):
+    photo(tmp_path / "1.png", 1)
+    photo(tmp_path / "2.jpg", 1)
+    first, second = (dataset(tmp_path, (name, boxes(0, 0))) for name in ("1.png", "2.jpg"))
+    assert not shared_images(first, second).any()
+
+
 @pytest.mark.parametrize("scale", [1, 0.37, 2])
 def test_without_photos_a_name_needs_boxes_in_common(tmp_path, scale):
     photo(tmp_path / "photos/1.jpg", 1)

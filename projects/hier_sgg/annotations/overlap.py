@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -16,11 +17,14 @@ from hier_sgg.files import StrPath
 
 from .dataset import Dataset
 from .images import UnreadableImage, read_photo
+from .source import Stamp, stamp
 
 SAMPLE_BYTES = 4096
 ROUNDING = 2  # Pixels by which a box moves when it is rounded, or read as inclusive.
 THUMBNAIL_SIDE = 16
 RESAVING = 4  # Of 255: the mean change of a thumbnail when its photo is resized and compressed.
+SHIFT = 0.01  # Of the boxes' extent: how far their mean moves when they are resized and rounded.
+MAX_TWINS = 8  # Per image. A fixed camera gives thousands with the same boxes.
 
 
 def shared_images(dataset: Dataset, *others: Dataset) -> np.ndarray:
@@ -28,7 +32,8 @@ def shared_images(dataset: Dataset, *others: Dataset) -> np.ndarray:
 
     Two records are of one image if their files hold the same bytes, whatever they are called.
     They are too if they have the same name, apart from folder and suffix, and boxes in common at
-    some scale, unless both have photos and those look different. A video's frames count singly.
+    some scale, unless both have photos and those look different. Under other names, they need the
+    same annotations at some scale, and photos that look the same. A video's frames count singly.
     """
     own, shared = _Images(dataset), np.zeros(len(dataset), bool)
     for other in map(_Images, others):
@@ -39,6 +44,9 @@ def shared_images(dataset: Dataset, *others: Dataset) -> np.ndarray:
                 _have_common_boxes(own.boxes[i], other.boxes[j])
                 and not look_different(own.dataset.image_path(i), other.dataset.image_path(j))
             )
+        for i, twins in _twins(own, other, ~shared):
+            path = own.dataset.image_path(i)
+            shared[i] = any(_look_alike(path, other.dataset.image_path(j)) for j in twins)
     return shared
 
 
@@ -67,6 +75,31 @@ class _Images:
     @cached_property
     def boxes(self) -> list[np.ndarray]:
         return np.split(self.dataset.boxes(), self.dataset.counts()[:-1, 0].cumsum())
+
+    @cached_property
+    def summaries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What renaming and resizing leave of the P photos that have a file and several objects.
+
+        Returns:
+            Their (P,) indices, (P,) checksums of their names and triplets in any order, and their
+            (P, 4) mean boxes, as shares of the right and lower edge that their boxes reach.
+        """
+        dataset, (objects, relations) = self.dataset, self.dataset.counts().T
+        names = (dataset.vocabulary.objects, dataset.vocabulary.predicates)
+        classes, predicates = (np.array([*(zlib.crc32(x.encode()) for x in y), 0]) for y in names)
+        subjects, targets, said = dataset.triplets().T
+        triplets = (3 * classes[subjects] + 5 * classes[targets]) ^ predicates[said]
+        images = np.arange(len(dataset))
+        checksums = np.bincount(images.repeat(objects), classes[dataset.labels()], len(images))
+        checksums = checksums + np.bincount(images.repeat(relations), triplets, len(images))
+
+        rows = np.flatnonzero(objects)
+        starts, boxes = (objects.cumsum() - objects)[rows], dataset.boxes().astype(np.float64)
+        means = np.add.reduceat(boxes, starts) / objects[rows, None]
+        means /= np.tile(np.maximum.reduceat(boxes[:, 2:], starts), 2)
+        has_file = np.array([file is not None for file in self.files], bool)
+        keep = (has_file & (objects > 1) & (dataset.frames() < 0))[rows]
+        return rows[keep], checksums[rows[keep]], means[keep]
 
 
 def _file(path: os.PathLike[str]) -> _File | None:
@@ -137,6 +170,24 @@ def _namesakes(
             yield from product(first, second)
 
 
+def _twins(own: _Images, other: _Images, among: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    """Each image of an (I,) mask that has the annotations of others, with the closest of those."""
+    if not (any(own.files) and any(other.files)):
+        return
+    (rows, checksums, means), (other_rows, other_sums, other_means) = own.summaries, other.summaries
+    # Complex numbers sort by their real part first: by checksum, then by left edge.
+    order = np.argsort(keys := other_sums + 1j * other_means[:, 0])
+    starts, ends = (
+        keys[order].searchsorted(checksums + 1j * (means[:, 0] + shift))
+        for shift in (-SHIFT, SHIFT)
+    )
+    for index in np.flatnonzero(among[rows] & (starts < ends)):
+        near = order[starts[index] : ends[index]]
+        shifts = np.abs(other_means[near] - means[index]).max(axis=1)
+        closest = shifts.argsort()[:MAX_TWINS]
+        yield rows[index], other_rows[near[closest[shifts[closest] <= SHIFT]]].tolist()
+
+
 def _have_common_boxes(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether (N, 4) and (M, 4) boxes agree more than chance would have it.
 
@@ -160,15 +211,21 @@ def _have_common_boxes(first: np.ndarray, second: np.ndarray) -> bool:
 
 def look_different(path: StrPath, other: StrPath) -> bool:
     """False unless both are photos that can be decoded."""
+    return _look_alike(path, other) is False
+
+
+def _look_alike(path: StrPath, other: StrPath) -> bool | None:
+    """None unless both are photos that can be decoded."""
     if not (os.path.isfile(path) and os.path.isfile(other)):
-        return False
+        return None
     try:
-        first, second = _thumbnail(path), _thumbnail(other)
+        first, second = (_thumbnail(file, stamp(os.fspath(file))) for file in (path, other))
     except UnreadableImage:
-        return False
-    return bool(np.abs(first - second).mean() > RESAVING)
+        return None
+    return bool(np.abs(first - second).mean() <= RESAVING)
 
 
-def _thumbnail(path: StrPath) -> np.ndarray:
+@lru_cache(maxsize=256)
+def _thumbnail(path: StrPath, _version: Stamp) -> np.ndarray:
     photo = Image.fromarray(read_photo(path, shorter=8 * THUMBNAIL_SIDE).pixels)
     return np.asarray(photo.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX), np.float32)
