@@ -139,6 +139,15 @@ def test_scores_under_another_key_are_not_silent(evaluate, caplog):
     assert "no triplet has a `score`" in caplog.text
 
 
+@pytest.mark.parametrize(("step", "recall"), [(1, 0), (-1, 100)])
+def test_triplets_without_scores_rank_in_the_files_order(evaluate, step, recall):
+    lines = []
+    for line in map(json.loads, (A, B)):
+        wrong = [x | {"predicate": "juggling"} for x in line["relations"]]
+        lines.append(json.dumps(line | {"relations": (wrong + line["relations"])[::step]}))
+    assert evaluate(lines, "--json")["R@50"] == recall
+
+
 def test_a_format_with_its_own_convention_is_not_taken_as_inclusive(evaluate):
     main(["data", "convert", "data/truth.jsonl", "--output", "coco.json"])
     with pytest.raises(SystemExit, match="converts the boxes already"):

@@ -73,8 +73,8 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
         raise InputError(f"{path}: the boxes are fractions of the image; they must be in pixels")
     if objects and not scored:
         logger.warning(
-            f"warning: {path}: no triplet has a `score` other than 1, so they rank by subject, "
-            "object and predicate index, not in the file's order."
+            f"warning: {path}: no triplet has a `score` other than 1, "
+            "so they rank in the file's order."
         )
     moved = sum(count for (kind, _), count in scorer.tally.oddities.items() if kind == "moved")
     if 2 * moved > objects:

@@ -59,11 +59,18 @@ def joined_masks(graphs: Sequence[SceneGraph]) -> np.ndarray:
     return masks
 
 
+def _scores_or_order(graph: SceneGraph) -> np.ndarray:
+    if (graph.predicate_scores != 1).any() or (graph.scores != 1).any():
+        return graph.predicate_scores
+    return 1 / np.arange(1, len(graph.predicates) + 1)
+
+
 class Batch:
     """The predictions for several images with one vocabulary, joined into one graph.
 
     Relations are sorted by subject, object and predicate, so that any stable sort breaks ties
-    in that order. Of a relation that is given twice, the better one stays.
+    in that order. Of a relation that is given twice, the better one stays. The relations of a
+    graph without scores are given some that keep their order.
 
     Attributes:
         boxes, labels, scores: the N objects, as in `SceneGraph`.
@@ -90,6 +97,8 @@ class Batch:
         first = np.repeat(sizes.cumsum() - sizes, [len(graph.predicates) for graph in graphs])
         subjects, objects = joined("pairs", np.int64).T + first
         predicates, scores = joined("predicates", np.int64), joined("predicate_scores", np.float32)
+        if (scores == 1).any():
+            scores = np.concatenate([_scores_or_order(graph) for graph in graphs], dtype=np.float32)
         self.stepped: list[str] = []
         if (stepped := predicates < 0).any():
             parents = [g.parents[g.predicates < 0] for g in graphs if g.parents is not None]
