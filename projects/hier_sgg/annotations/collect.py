@@ -104,8 +104,8 @@ class _Collector:
         if any(side is not None and not 0 < side <= MAX_SIDE for side in size):
             self.report(Kind.WRONG_SIZE, image, f"no image is {record.width}×{record.height}")
             size = [None, None]
-        self.headers.extend(-1 if value is None else value for value in (*size, record.frame))
-        self.boxes.extend(chain.from_iterable(record.boxes))
+        self.headers.fromlist([-1 if value is None else value for value in (*size, record.frame)])
+        self.boxes.fromlist([*chain.from_iterable(record.boxes)])
 
         positions = dict(zip(record.ids or range(objects), count()))
         if len(positions) < objects:
@@ -116,8 +116,8 @@ class _Collector:
             rows = [(positions[s], positions[o], predicates[p]) for s, o, p in record.relations]
         except KeyError:
             labels, rows = self._look_up_with_care(record, image, positions)
-        self.labels.extend(labels)
-        self.relations.extend(chain.from_iterable(rows))
+        self.labels.fromlist(labels)
+        self.relations.fromlist([*chain.from_iterable(rows)])
 
         for name, values in (record.predicted or {}).items():
             if name == "parents":
@@ -127,7 +127,7 @@ class _Collector:
             self._check_masks(record, image)
             self.others[image] = record.others.encode()
         name_end = self.starts[-3] + len(record.file_name.encode(errors="surrogateescape"))
-        self.starts.extend((name_end, len(self.labels), len(self.relations) // 3))
+        self.starts.fromlist([name_end, len(self.labels), len(self.relations) // 3])
 
     def _forget_repeated_ids(self, record: Record, image: int, positions: dict[Any, int]) -> None:
         """A relation to an id that different objects share could mean either, so it means none."""

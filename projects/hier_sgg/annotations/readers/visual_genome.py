@@ -6,10 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from hier_sgg.errors import InputError
-from hier_sgg.structures import box_iou
 
 from ..problems import Kind
 from ..records import Annotations, Box, Record
@@ -149,13 +147,13 @@ def _positions(record: Record, objects: list[_Object], edges: list[_Edge]) -> li
                 continue
             rows = holders.get(end.object_id, ())
             label = _normal(end.names[0] if end.names else end.name)
-            if len(rows) == 1 and labels[rows[0]] == label:  # Nearly every end, without NumPy.
+            if len(rows) == 1 and labels[rows[0]] == label:  # Nearly every end.
                 x1, y1, x2, y2 = boxes[rows[0]]
                 if x1 - end.w <= end.x <= x2 and y1 - end.h <= end.y <= y2:
                     positions.append(rows[0])
                     continue
             box = end.x, end.y, end.x + end.w, end.y + end.h
-            if (match := _described(record, rows, label, box)) is None:
+            if not rows or (match := _described(record, rows, label, box)) is None:
                 match = len(boxes)
                 holders[end.object_id] = (*rows, match)
                 boxes.append(box)
@@ -166,11 +164,24 @@ def _positions(record: Record, objects: list[_Object], edges: list[_Edge]) -> li
 
 def _described(record: Record, rows: tuple[int, ...], label: str, box: Box) -> int | None:
     """Which of these objects has the name and overlaps the box, or else lies in its place."""
-    if not rows:
-        return None
-    overlaps = box_iou(np.array([record.boxes[row] for row in rows]), np.array(box))
-    agreement = overlaps + (overlaps > 0) * [record.labels[row] == label for row in rows]
-    return rows[agreement.argmax()] if agreement.max() >= _SAME_PLACE else None
+    best, most = None, 0.0
+    for row in rows:
+        overlap = _iou(record.boxes[row], box)
+        agreement = overlap + (overlap > 0 and record.labels[row] == label)
+        if agreement > most:
+            best, most = row, agreement
+    return best if most >= _SAME_PLACE else None
+
+
+def _iou(a: Box, b: Box) -> float:
+    """`box_iou` for one pair, for which NumPy is slow."""
+    if a == b:
+        return 1
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    if width <= 0 or height <= 0:
+        return 0
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return width * height / (areas - width * height)
 
 
 @lru_cache(maxsize=1 << 16)
