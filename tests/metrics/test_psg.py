@@ -1,15 +1,19 @@
 """The panoptic protocol, on generated masks."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from tests.metrics.cases import VOCABULARY, row_of_boxes, scored
 
+from hier_sgg.annotations import open_dataset
+from hier_sgg.cli import main
 from hier_sgg.errors import InputError
-from hier_sgg.metrics import PROTOCOLS
+from hier_sgg.metrics import PROTOCOLS, GroundTruth
 from hier_sgg.metrics.misses import count_outcomes
-from hier_sgg.structures import SceneGraph, encode_mask
+from hier_sgg.structures import SceneGraph, decode_mask, encode_mask, write_jsonl
 
 NAMES = ["R@20", "R@50", "R@100", "mR@20", "mR@50", "mR@100"]
 # What lorjul/sgbench at 26f39c8 returns for `panoptic_image` with the seeds 0 to 29.
@@ -96,3 +100,56 @@ def test_a_missing_mask_or_one_of_another_size_is_refused():
     small = replace(TRUTH, object_columns={"mask": np.array([encode_mask(np.ones((5, 5)))] * 2)})
     with pytest.raises(InputError, match=r"size \[5, 5\], and the true masks have \[10, 100\]"):
         scored([TRUTH], [small], "psg")
+
+
+def write_psg(folder, images, classes, predicates):
+    content = {"data": images, "thing_classes": classes, "stuff_classes": []}
+    (folder / "psg.json").write_text(json.dumps(content | {"predicate_classes": predicates}))
+    return str(folder / "psg.json")
+
+
+def test_psgs_own_files_give_the_figures_of_sgbench(tmp_path, capsys):
+    (pictures := tmp_path / "coco/panoptic_val2017").mkdir(parents=True)
+    records, graphs, ids = [], [], np.arange(1, 10) * 1_234_567
+    for seed in range(30):
+        (truth, masks), (graph, _) = panoptic_image(seed)
+        pixels = ids[masks.argmax(axis=0)][..., None] >> [0, 8, 16] & 255
+        Image.fromarray(pixels.astype(np.uint8)).save(pictures / f"{seed}.png")
+        objects = zip(truth.boxes.tolist(), truth.labels.tolist(), strict=True)
+        records.append(
+            {"image_id": seed, "file_name": str(seed), "width": 64, "height": 48}
+            | {"pan_seg_file_name": f"panoptic_val2017/{seed}.png"}
+            | {"segments_info": [{"id": number} for number in ids.tolist()]}
+            | {"annotations": [{"bbox": box, "category_id": label} for box, label in objects]}
+            | {"relations": np.column_stack([truth.pairs, truth.predicates]).tolist()}
+        )
+        graphs.append(graph)
+    path = write_psg(tmp_path, records, VOCABULARY.objects, VOCABULARY.predicates)
+    write_jsonl(predictions := tmp_path / "p.jsonl", graphs, VOCABULARY)
+    command = ["evaluate", "--ground-truth", path, "--predictions", str(predictions), "--json"]
+    assert main([*command, "--protocol", "psg"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert [figures[name] for name in NAMES] == pytest.approx(SGBENCH["masks"], abs=1e-4)
+
+    (pictures / "3.png").rename(tmp_path / "3.png")
+    with pytest.raises(SystemExit, match=r"panoptic_val2017/3\.png are missing"):
+        main([*command, "--protocol", "psg"])
+    Image.new("RGB", (64, 48)).save(pictures / "3.png")
+    with pytest.raises(SystemExit, match=r"3\.png does not have the size or the segments"):
+        main([*command, "--protocol", "psg"])
+    assert main(command) == 0
+
+
+def test_cocos_masks_have_the_areas_that_coco_lists(real_data, tmp_path):
+    folder = real_data / "panoptic"
+    images = json.loads((folder / "panoptic.json").read_text())["annotations"]
+    for image in images:
+        picture = folder / "masks" / image["file_name"]
+        image["width"], image["height"] = Image.open(picture).size
+        image["annotations"] = [{"bbox": [0, 0, 9, 9], "category_id": 0}] * len(
+            image["segments_info"]
+        )
+        image |= {"pan_seg_file_name": str(picture), "relations": [[0, 1, 0]]}
+    truth = GroundTruth(open_dataset(write_psg(tmp_path, images, ["thing"], ["on"])))
+    areas = [segment["area"] for image in images for segment in image["segments_info"]]
+    assert [decode_mask(mask).sum() for mask in truth.masks] == areas

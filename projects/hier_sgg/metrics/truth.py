@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.fit import same_shape
+from hier_sgg.annotations.panoptic import panoptic_masks
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
@@ -46,7 +48,7 @@ class GroundTruth:
         vocabulary: the data set's, with the names merged that aliases make one.
         names: each image's (file name, frame). `sizes` has its (width, height), or None.
         object_offsets, row_offsets: (I+1,) image i owns `offsets[i]:offsets[i + 1]`.
-        boxes, labels, masks: the N objects. A mask is an RLE, or None.
+        boxes, labels: the N objects.
         images, subjects, objects, predicates: the R rows, with indices into all N objects.
         zero_shot: (R,) bool, whether the row's three labels are new; None if that is not known.
         frequencies: (K,) relations of each predicate in training, or else in the test set.
@@ -77,6 +79,7 @@ class GroundTruth:
         """
         self._names, self.exact_names = TrueNames(dataset.vocabulary, aliases), aliases is None
         self.vocabulary = self._names.vocabulary
+        self._dataset = dataset
         self._read(dataset)
         if (self.predicates < 0).any():
             raise InputError(
@@ -123,6 +126,13 @@ class GroundTruth:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        """(N,) each object's RLE, or None."""
+        if self._dataset.format == "psg":
+            return np.fromiter(panoptic_masks(self._dataset), object)
+        return joined_masks(list(self._dataset))
 
     def translate(self, vocabulary: Vocabulary) -> _Translation:
         """A predicate has its parent whether or not the ground truth uses the predicate."""
@@ -219,18 +229,16 @@ class GroundTruth:
         columns = {
             name: [getattr(empty, name)] for name in ("boxes", "labels", "pairs", "predicates")
         }
-        objects, rows, masks = [0], [0], [joined_masks([])]
+        objects, rows = [0], [0]
         graphs = iter(dataset)
         while chunk := list(islice(graphs, 1024)):
             self.names += [(graph.file_name, graph.frame) for graph in chunk]
             self.sizes += [graph.size for graph in chunk]
             objects += [len(graph.labels) for graph in chunk]
             rows += [len(graph.predicates) for graph in chunk]
-            masks.append(joined_masks(chunk))
             for name, parts in columns.items():
                 parts.append(np.concatenate([getattr(graph, name) for graph in chunk]))
         self.boxes, self.labels, pairs, self.predicates = map(np.concatenate, columns.values())
-        self.masks = np.concatenate(masks)
         self.object_offsets, self.row_offsets = np.cumsum(objects), np.cumsum(rows)
         self.images = np.repeat(np.arange(len(self)), rows[1:])
         self.subjects, self.objects = pairs.T + self.object_offsets[self.images]
