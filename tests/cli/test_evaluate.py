@@ -252,7 +252,7 @@ def test_every_figure_from_a_trimmed_file_says_so(evaluate, tmp_path):
 
 def test_json_has_the_causes_of_misses(evaluate):
     short = row_of_boxes(["man", "horse"], [(0, "on", 1)])
-    causes = evaluate([to_json(short).decode()], "--json")["outcomes"]["50"]
+    causes = evaluate([to_json(short).decode()], "--json", "--report", "r.html")["outcomes"]["50"]
     assert causes == {"hit": 0, "predicate": 1, "pair": 0, "class": 0, "box": 1, "image": 2}
 
 

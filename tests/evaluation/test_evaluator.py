@@ -87,7 +87,6 @@ def test_the_saved_predictions_give_exactly_the_same_figures(task, tmp_path, cap
         assert main(command.split() + ["--box-ap"] * (task == "sgdet")) == 0
         printed = json.loads(capsys.readouterr().out)
         assert printed.pop("bbox", None) == results.get("bbox") == saved.get("bbox")
-        del printed["outcomes"]
         assert printed == saved[name]
         assert results[name].items() <= printed.items()
 

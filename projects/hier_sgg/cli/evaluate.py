@@ -112,7 +112,7 @@ def _score(
     saved = Run.of(path)
     if saved and saved.trained_on is not None:  # The run knew all that it trained on.
         trained_on = min(max(saved.trained_on, trained_on or 0), len(truth))
-    diagnose = bool(args.report or args.json)
+    diagnose = bool(args.report)
     scorer = Scorer(
         truth, [protocol], args.task, diagnose=diagnose, box_ap=args.box_ap, trained_on=trained_on
     )
@@ -129,8 +129,9 @@ def _json(files: list[Scored], difference: dict[str, Interval]) -> dict[str, Any
     summaries = []
     for file in files:
         result = file.result
-        outcomes = {k: count_outcomes(result, k) for k in result.protocol.top_k}
-        summary = result.summary() | file.caveats | {"outcomes": outcomes}
+        summary = result.summary() | file.caveats
+        if result.tally.found:  # They are looked for only for a report.
+            summary["outcomes"] = {k: count_outcomes(result, k) for k in result.protocol.top_k}
         summaries.append(summary | ({"bbox": file.box_ap} if file.box_ap else {}))
     if len(files) == 1:
         return summaries[0]
