@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import chain, count
+from struct import pack
 from typing import Any
 
 import msgspec
@@ -116,8 +117,8 @@ class _Collector:
             rows = [(positions[s], positions[o], predicates[p]) for s, o, p in record.relations]
         except KeyError:
             labels, rows = self._look_up_with_care(record, image, positions)
-        self.labels.fromlist(labels)
-        self.relations.fromlist([*chain.from_iterable(rows)])
+        self.labels.frombytes(pack(f"{objects}i", *labels))  # Quicker than `extend`.
+        self.relations.frombytes(pack(f"{3 * len(rows)}i", *chain.from_iterable(rows)))
 
         for name, values in (record.predicted or {}).items():
             if name == "parents":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -41,6 +41,7 @@ class ImageRecord(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     trimmed: bool | float | None = None  # pandas writes true as 1.0 in a column with gaps.
     objects: list[ObjectRecord] = []
     relations: list[RelationRecord] = []
+    has_other_keys: ClassVar[bool] = False  # Whether it, its objects or its relations may.
 
 
 class _Line(ImageRecord, gc=False):
@@ -106,6 +107,7 @@ def _decoder(
     relations = _widened(RelationRecord, relation_keys, {})
     lists = [("objects", list[objects] | None, None), ("relations", list[relations] | None, None)]  # type: ignore[valid-type]
     line = _widened(_Line, line_keys, {"time": float | None}, lists)
+    line.has_other_keys = bool(line_keys or object_keys or relation_keys)
     return msgspec.json.Decoder(line, strict=False)  # NumPy and pandas write 1 as 1.0.
 
 

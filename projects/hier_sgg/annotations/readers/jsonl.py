@@ -33,10 +33,13 @@ def _record(line: int, image: ImageRecord) -> Record:
         where=f"line {line}",
         frame=image.frame,
         predicted=predicted_values(objects, relations, parents),
-        others=Others(
-            columns_of(objects), columns_of(relations), extras_of(image), bool(image.trimmed)
-        ),
+        others=_others(image) if image.has_other_keys or image.trimmed else None,
     )
+
+
+def _others(image: ImageRecord) -> Others:
+    columns = columns_of(image.objects), columns_of(image.relations)
+    return Others(*columns, extras_of(image), bool(image.trimmed))
 
 
 def predicted_values(

@@ -146,13 +146,16 @@ def _positions(record: Record, objects: list[_Object], edges: list[_Edge]) -> li
                 positions.append(rows[0] if len(rows) == 1 else f"id {given_id}")
                 continue
             rows = holders.get(end.object_id, ())
+            box = end.x, end.y, end.x + end.w, end.y + end.h
+            if len(rows) == 1 and boxes[rows[0]] == box:  # Most ends.
+                positions.append(rows[0])
+                continue
             label = _normal(end.names[0] if end.names else end.name)
-            if len(rows) == 1 and labels[rows[0]] == label:  # Nearly every end.
+            if len(rows) == 1 and labels[rows[0]] == label:
                 x1, y1, x2, y2 = boxes[rows[0]]
                 if x1 - end.w <= end.x <= x2 and y1 - end.h <= end.y <= y2:
                     positions.append(rows[0])
                     continue
-            box = end.x, end.y, end.x + end.w, end.y + end.h
             if not rows or (match := _described(record, rows, label, box)) is None:
                 match = len(boxes)
                 holders[end.object_id] = (*rows, match)
