@@ -19,6 +19,7 @@ from tests.metrics.cases import (
 from hier_sgg.annotations import open_dataset
 from hier_sgg.cli import main
 from hier_sgg.metrics import PROTOCOLS, GroundTruth, Scorer
+from hier_sgg.metrics.names import TrueNames
 from hier_sgg.structures import Vocabulary, write_jsonl
 from hier_sgg.structures.jsonl import to_json
 
@@ -146,6 +147,19 @@ def test_triplets_without_scores_rank_in_the_files_order(evaluate, step, recall)
         wrong = [x | {"predicate": "juggling"} for x in line["relations"]]
         lines.append(json.dumps(line | {"relations": (wrong + line["relations"])[::step]}))
     assert evaluate(lines, "--json")["R@50"] == recall
+
+
+def test_short_graphs_without_their_mark_are_known_by_their_parents(evaluate):
+    scored = '"object":2,"score":0.5'
+    assert "trimmed" not in evaluate([B.replace('"object":2', scored)], "--json")
+    line = B.replace('"object":2', f'{scored},"parent":"near","parent_score":0.6')
+    assert "--min-score 0" in evaluate([line], "--json")["trimmed"]
+
+
+def test_names_match_however_their_accents_are_stored():
+    truth = TrueNames(Vocabulary(("tu\u0308r", "caf\xe9"), ("\xfcber",)), None)
+    names = truth.rename(["t\xfcr", "cafe\u0301", "cafe"], "objects")
+    assert names == ["tu\u0308r", "caf\xe9", "cafe"]
 
 
 def test_a_format_with_its_own_convention_is_not_taken_as_inclusive(evaluate):

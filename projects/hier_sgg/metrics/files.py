@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
+from math import perm
 from pathlib import Path
 
 import msgspec
@@ -13,12 +14,14 @@ from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
 from hier_sgg.structures.jsonl import is_jsonl, read_numbered
 
+from .runs import Run
 from .scorer import Scorer
 
 logger = logging.getLogger(__name__)
 
 INCLUSIVE = np.array([0, 0, 1, 1], np.float32)  # Added to inclusive pixels, gives our boxes.
 _FRACTION = 2  # A coordinate given as a share of the image may pass 1, but not this.
+_SHORT = 20  # The most relations of a short graph, by default.
 
 
 def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) -> None:
@@ -32,6 +35,7 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
     ambiguous = {name for name, count in Counter(truth.names).items() if count > 1}
     lines: dict[tuple[str, int | None], int] = {}
     objects, in_pixels, scored = 0, False, False
+    all_short, pairs_left_out = True, False
     # Only a `.json` file can be another project's. It is read as a data set is.
     foreign = Path(path).suffix.lower() == ".json" and not is_jsonl(Path(path))
     unit = "record" if foreign else "line"
@@ -51,6 +55,11 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
             objects += len(graph.labels)
             in_pixels = in_pixels or graph.boxes.max(initial=0) > _FRACTION
             scored = scored or bool((graph.triplet_scores != 1).any())
+            if all_short and (listed := len(graph.pairs)):
+                all_short = (
+                    listed <= _SHORT and graph.parent_scores is not None and not graph.extras
+                )
+                pairs_left_out |= listed < perm(len(graph.labels), 2)
             if inclusive_boxes:
                 graph = replace(graph, boxes=graph.boxes + INCLUSIVE)
             try:
@@ -71,6 +80,8 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
         raise InputError(f"{path}: there is nothing to score, since no photo could be read")
     if objects and not in_pixels and truth.boxes.max(initial=0) > _FRACTION:
         raise InputError(f"{path}: the boxes are fractions of the image; they must be in pixels")
+    if all_short and pairs_left_out and not (scorer.tally.trimmed.any() or Run.of(Path(path))):
+        scorer.tally.trimmed |= scorer.tally.seen  # Version 0.1.0 did not mark its short graphs.
     if objects and not scored:
         logger.warning(
             f"warning: {path}: no triplet has a `score` other than 1, "

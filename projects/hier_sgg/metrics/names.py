@@ -1,5 +1,6 @@
 """Which of the ground truth's names another name counts as."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from hier_sgg.structures import Vocabulary
@@ -7,7 +8,8 @@ from hier_sgg.words import Aliases, Kind, match_names, object_key, predicate_key
 
 
 class TrueNames:
-    """Without aliases, a name counts only as itself. With them, as `match_names` says.
+    """Without aliases, a name counts only as itself, however its accents are stored. With them,
+    it counts as `match_names` says.
 
     Attributes:
         vocabulary: the ground truth's. Its names that count as each other are merged, so that a
@@ -25,9 +27,10 @@ class TrueNames:
 
     def rename(self, names: Sequence[str], kind: Kind) -> Sequence[str]:
         """Each name as `vocabulary` has it, or else unchanged."""
-        if self._aliases is None:
-            return names
         merged = self._merged[kind]
+        if self._aliases is None:
+            own = {_composed(name): name for name in merged if not name.isascii()}
+            return [x if x in merged else own.get(_composed(x), x) for x in names] if own else names
         known = list(merged)
         indices = match_names(names, known, kind, self._aliases, synonyms=False)
         return [
@@ -47,3 +50,7 @@ class TrueNames:
             for own in members:
                 taken.setdefault(own, taken.get(members[0], members[0]))
         return {name: spelling[taken.get(own, own)] for name, own in keys.items()}
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
