@@ -157,7 +157,8 @@ def test_duplicate_removal_ranks_by_score_and_wants_the_best_sample_of_each_obje
     truth = torch.tensor([[0.0, 0, 10, 10], [20, 20, 30, 30], [0, 0, 0, 0]])
     boxes = torch.tensor([[0.0, 0, 10, 14], [20, 20, 30, 36], [0, 0, 10, 11], [50, 50, 60, 60]])
     index, labels = torch.tensor([0, 1, 0, -1]), torch.tensor([0, 1, 0, 2])
-    objects = Objects((64, 64), boxes, torch.ones(4), None, True, index, labels, truth[index])
+    matches = {"gt_index": index, "gt_labels": labels, "gt_boxes": truth[index]}
+    objects = Objects((64, 64), boxes, torch.ones(4), are_proposals=True, **matches)
     graph, module, x = PairGraph([objects], []), DuplicateRemoval(D, "mlp"), torch.randn(4, D)
     assert _best_samples(graph)[:3].tolist() == [0, 1, 1]
 
