@@ -2,6 +2,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
+from detectron2.config import LazyConfig, instantiate
+from detectron2.solver import LRMultiplier
 from tests.conftest import ROOT
 
 from hier_sgg import SceneGraphPredictor, Trainer
@@ -43,7 +46,11 @@ def test_the_example_trains_and_its_model_predicts_without_it(scenes, tmp_path):
         ("", ["model.classifier.weight=3"], "ParentFirst.*unexpected keyword argument 'weight'"),
         ("model.classifier = L(print)()", [], "classifier must be a LazyCall of something in its"),
         ("model.classifier.criterion = L(print)()", [], "must be numbers, text or lists"),
-        ("optimizer = L(print)()", [], "in place of optimizer"),
+        ("dataloader = {}", [], "in place of dataloader"),
+        ("optimizer = L(print)()", [], "optimizer must be a LazyCall of SGD or AdamW"),
+        ("", ["optimizer.amsgrad=true"], "and not amsgrad"),
+        ("", ["optimizer.betas=[0.5,0.9]"], "betas must be"),
+        ("", ["lr_multiplier.scheduler.end_value=0.1"], "must start at 1, and fall to 0"),
     ],
 )
 def test_what_a_saved_model_could_not_repeat_is_refused(more, overrides, message, scenes, tmp_path):
@@ -57,3 +64,38 @@ def test_given_objects_as_the_source_set_the_task(tmp_path):
     more = "from hier_sgg.modeling.sources import Given\nmodel.source = L(Given)()"
     (path := tmp_path / "mine.py").write_text(f"{EXAMPLE.read_text()}\n{more}")
     assert load_lazy_config(str(path)).MODEL.ROI_RELATION_HEAD.TASK == "predcls"
+
+
+COMMON = """
+from detectron2.model_zoo import get_config
+from fvcore.common.param_scheduler import MultiStepParamScheduler
+train, optimizer = get_config("common/train.py").train, get_config("common/optim.py").SGD
+lr_multiplier = get_config("common/coco_schedule.py").lr_multiplier_1x
+"""
+STEPS = "lr_multiplier = L(MultiStepParamScheduler)(values=[1, 0.5, 0.25], num_updates=9, {})"
+
+
+@pytest.mark.parametrize(
+    "more", ["", COMMON, COMMON + STEPS.format("milestones=[2, 7]"), COMMON + STEPS.format("")]
+)
+def test_an_optimizer_and_a_multiplier_step_as_detectron2_would_make_them(more, tmp_path):
+    (path := tmp_path / "mine.py").write_text(f"{EXAMPLE.read_text()}\n{more}")
+    cfg = load_lazy_config(str(path), ["train.max_iter=180", "SOLVER.MAX_GRAD_NORM=0"])
+    lazy, results = LazyConfig.load(str(path)), []
+    for is_ours in True, False:
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.LayerNorm(3))
+        if is_ours:
+            optimizer = Trainer.build_optimizer(cfg, model)
+            scheduler = Trainer.build_lr_scheduler(cfg, optimizer)
+        else:
+            lazy.optimizer.params.model = model
+            optimizer = instantiate(lazy.optimizer)
+            scheduler = LRMultiplier(optimizer, instantiate(lazy.lr_multiplier), 180)
+        for _ in range(179):
+            optimizer.zero_grad()
+            (model(torch.eye(3)) - torch.eye(3)).square().mean().backward()
+            optimizer.step()
+            scheduler.step()
+        results.append(model.state_dict())
+    torch.testing.assert_close(*results)

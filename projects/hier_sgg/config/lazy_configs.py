@@ -12,7 +12,7 @@ from typing import Any
 
 from detectron2.config import CfgNode, LazyConfig
 from detectron2.modeling import BACKBONE_REGISTRY, ROI_HEADS_REGISTRY
-from detectron2.utils.registry import Registry, locate
+from detectron2.utils.registry import Registry
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -26,6 +26,7 @@ from hier_sgg.modeling import (
 )
 
 from .defaults import default_config
+from .lazy_solver import called, optimizer_settings, schedule_settings
 from .reading import flatten, load_config, locate_config, merge_settings
 
 _HEAD = "MODEL.ROI_RELATION_HEAD"
@@ -48,6 +49,8 @@ _TRAIN = {
     "device": "MODEL.DEVICE",
     "seed": "SEED",
 }
+_OWN_WAY = "train.ddp.", "train.log_period", "train.checkpointer.max_to_keep"  # Change no result.
+_CALLS = "model.", "optimizer.", "lr_multiplier."
 
 
 def load_lazy_config(path: str, overrides: Sequence[str] = ()) -> CfgNode:
@@ -57,11 +60,11 @@ def load_lazy_config(path: str, overrides: Sequence[str] = ()) -> CfgNode:
     if wrong := [text for text in overrides if "=" not in text]:
         raise InputError(f"a LazyConfig's overrides come as key=value, and not as {wrong[0]!r}")
     lazy, typed = LazyConfig.load(path), dict(text.split("=", 1) for text in overrides)
-    if unread := [key for key in ("dataloader", "optimizer", "lr_multiplier") if key in lazy]:
-        raise InputError(f"{path}: give DATASETS and SOLVER in `settings`, in place of {unread[0]}")
-    of_model = [f"{key}={typed.pop(key)}" for key in list(typed) if key.startswith("model.")]
+    if "dataloader" in lazy:
+        raise InputError(f"{path}: give DATASETS and INPUT in `settings`, in place of dataloader")
+    of_calls = [f"{key}={typed.pop(key)}" for key in list(typed) if key.startswith(_CALLS)]
     try:
-        lazy.merge_with_dotlist(of_model)
+        lazy.merge_with_dotlist(of_calls)
         parts: Any = OmegaConf.to_container(lazy, resolve=True)
     except OmegaConfBaseException as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
@@ -72,24 +75,33 @@ def load_lazy_config(path: str, overrides: Sequence[str] = ()) -> CfgNode:
     own = flatten({key: parts.get(key, {}) for key in ("settings", "train")})
     merge_settings(cfg, _as_settings(own, path), path)
     merge_settings(cfg, _settings_of_model(parts.get("model"), path), path)
-    merge_settings(cfg, _as_settings(typed, "the command line"), "the command line")
+    typed = _as_settings(typed, "the command line")
+    merge_settings(cfg, typed, "the command line")
+    solver = optimizer_settings(parts["optimizer"]) if "optimizer" in parts else {}
+    if "lr_multiplier" in parts:
+        solver |= schedule_settings(parts["lr_multiplier"], cfg.SOLVER.MAX_ITER)
+    merge_settings(
+        cfg, {f"SOLVER.{k}": v for k, v in solver.items() if f"SOLVER.{k}" not in typed}, path
+    )
     return cfg
 
 
 def _as_settings(values: dict[str, Any], source: str) -> dict[str, Any]:
     settings = {}
     for key, value in values.items():
+        if key.startswith(_OWN_WAY):
+            continue
         if key.startswith("train."):
-            key = _TRAIN[
-                one_of(f"{source}: a key of train", key.removeprefix("train."), list(_TRAIN))
-            ]
+            name = key.removeprefix("train.")
+            key = _TRAIN[one_of(f"{source}: a key of train", name, list(_TRAIN))]
         settings[key.removeprefix("settings.")] = value
     return settings
 
 
 def _settings_of_model(model: Any, path: str) -> dict[str, Any]:
-    if _target(model) is not SceneGraphRCNN:
+    if called(model) is not SceneGraphRCNN:
         raise InputError(f"{path} must have model = LazyCall(SceneGraphRCNN)(…)")
+    del model["_target_"]
     if "framework" in (model.get("relation_head") or {}):
         model["framework"] = model["relation_head"].pop("framework")
     settings: dict[str, Any] = {"MODEL.META_ARCHITECTURE": SceneGraphRCNN.__name__}
@@ -98,7 +110,7 @@ def _settings_of_model(model: Any, path: str) -> dict[str, Any]:
         registry, key, takes_arguments = _STAGES[
             one_of(f"{path}: a part of model", part, list(_STAGES))
         ]
-        stage = _target(call)
+        stage = called(call)
         name = getattr(stage, "__name__", "")
         if part == "source" and getattr(stage, "task", Source.task) != Source.task:
             settings[f"{_HEAD}.TASK"] = stage.task
@@ -109,6 +121,7 @@ def _settings_of_model(model: Any, path: str) -> dict[str, Any]:
                 f"{path}: the {part} must be a LazyCall of something in its registry, "
                 f"so that a saved model can name it: one of {', '.join(x for x, _ in registry)}"
             )
+        del call["_target_"]
         if call and not takes_arguments:
             raise InputError(f"{path}: {name} takes no arguments; it reads `settings`")
         if not _is_plain(call):
@@ -117,12 +130,6 @@ def _settings_of_model(model: Any, path: str) -> dict[str, Any]:
             )
         arguments += [f"{name}.{argument}={json.dumps(x)}" for argument, x in call.items()]
     return settings | {"MODEL.STAGE_ARGUMENTS": sorted(arguments)}
-
-
-def _target(call: Any) -> Any:
-    """Take what is called out of a LazyCall, which leaves its arguments. None for anything else."""
-    target = call.pop("_target_", None) if isinstance(call, dict) else None
-    return locate(target) if isinstance(target, str) else target
 
 
 def _is_plain(value: Any) -> bool:
