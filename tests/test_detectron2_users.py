@@ -16,7 +16,15 @@ from detectron2.modeling import build_model
 from detectron2.utils.visualizer import Visualizer
 from PIL import Image
 from tests.conftest import ROOT
-from tests.helpers import HEAD, SOURCES, config_with, make_input, make_model, narrow_config
+from tests.helpers import (
+    HEAD,
+    SOURCES,
+    backward,
+    config_with,
+    make_input,
+    make_model,
+    narrow_config,
+)
 from torch.testing import assert_close
 
 from hier_sgg import (
@@ -142,6 +150,33 @@ def test_a_frozen_mask_rcnn_meets_the_data_by_name_and_keeps_its_masks(data, tmp
     assert (masks != expected.pred_masks.numpy()).mean() < 1e-4
     (saved,) = read_jsonl(tmp_path / "run/inference/predictions.jsonl")
     assert all(saved.object_columns["mask"])
+
+
+def test_one_mask_config_trains_a_detector_and_then_a_head_on_it(data, tmp_path):
+    config, detector = ZOO / f"{MASK}_R_50_FPN_1x.yaml", tmp_path / "detector"
+    train(config, data | {"MODEL.WEIGHTS": "", "MODEL.RELATION_ON": False, "OUTPUT_DIR": detector})
+    for options in (), ("--eval-only",), ("--resume",):
+        train(config, data | {"MODEL.WEIGHTS": detector, "MODEL.FROZEN_DETECTOR": True}, *options)
+    graph = SceneGraphPredictor(tmp_path / "run", min_score=0)(PHOTO)
+    assert len(graph.pairs)
+    assert not graph.object_columns
+
+
+def frozen_mask_rcnn(data, tmp_path):
+    config = ZOO / f"{MASK}_R_50_FPN_1x.yaml"
+    detectron2s_own(config, tmp_path / "coco.pkl")
+    settings = data | {"MODEL.WEIGHTS": tmp_path / "coco.pkl", "MODEL.FROZEN_DETECTOR": True}
+    trainer = Trainer(load_config(config, list(map(str, chain(*settings.items())))))
+    trainer.resume_or_load()
+    return trainer.network
+
+
+def test_training_computes_no_masks(data, tmp_path):
+    model, calls = frozen_mask_rcnn(data, tmp_path), []
+    model.source.roi_heads.mask_head.register_forward_hook(lambda *_: calls.append("masks"))
+    backward(model, [make_input(relations=[(0, 1, 0)])])
+    assert not calls
+    assert model.eval()([make_input()])[0]["instances"].has("pred_masks")
 
 
 def test_a_frozen_detector_of_unknown_classes_needs_their_names(data, tmp_path):

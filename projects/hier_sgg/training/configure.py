@@ -33,6 +33,8 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         raise InputError("the config is frozen: call configure_from_data before cfg.freeze()")
     use_scene_graph_model(cfg)
     splits, weights = hold_out(cfg), _first_weights(cfg)
+    if weights:
+        follow_weights(cfg, weights)
     objects, predicates = _counts(cfg, splits.train)
     detected: tuple[str, ...] = ()
     if cfg.MODEL.KEEP_WORDS and weights and weights.labels:
@@ -79,6 +81,11 @@ def use_scene_graph_model(cfg: CfgNode) -> None:
             f"a relation head goes on a GeneralizedRCNN, and not on a {name}. "
             "Write its detections to a file, and give that as DATASETS.DETECTIONS"
         )
+
+
+def follow_weights(cfg: CfgNode, weights: Weights) -> None:
+    """Take from the weights what only they can say."""
+    source_type(cfg).fit_settings(cfg, weights)
 
 
 def _first_weights(cfg: CfgNode) -> Weights | None:

@@ -23,7 +23,7 @@ from .checks import (
     check_test_sets,
     check_vocabulary,
 )
-from .configure import configure_from_data, use_scene_graph_model
+from .configure import configure_from_data, follow_weights, use_scene_graph_model
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
 from .trainer import Trainer
@@ -126,6 +126,7 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         configure_from_data(cfg)
     else:
         use_scene_graph_model(cfg)
+        follow_weights(cfg, weights)
         weights.labels.write_to(cfg)
     if weights.path.endswith(".safetensors"):
         trained = read_model_info(weights.path).cfg

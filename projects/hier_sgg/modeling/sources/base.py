@@ -57,6 +57,10 @@ class Source(Stage):
             return tuple(name for name in weights.labels.source_classes if name in labels.objects)
         return labels.detected
 
+    @classmethod
+    def fit_settings(cls, cfg: CfgNode, weights: Any) -> None:
+        """Leave out of `cfg` any optional part that the `checkpoint.Weights` cannot fill."""
+
     def layout(self, inputs: dict[str, Any]) -> Instances:
         """The gt_boxes and gt_classes that a backbone which reads no pixels may see of an image."""
         return inputs["instances"]

@@ -9,7 +9,7 @@ from detectron2.data import MetadataCatalog
 from detectron2.evaluation import inference_context
 from detectron2.modeling import Backbone, build_proposal_generator, build_roi_heads
 from detectron2.structures import ImageList, Instances
-from torch import Tensor, nn
+from torch import Tensor
 
 from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError, some_of
@@ -108,14 +108,14 @@ class RCNN(RPN):
             for key in ("SCORE_THRESH_TEST", "NMS_THRESH_TEST", "NUM_CLASSES")
         ),
         "MODEL.RCNN.CLASSES",
+        "MODEL.MASK_ON",
     )
 
     @configurable
-    def __init__(
-        self, *, roi_heads: nn.Module, detects_in_training: bool = True, **rpn: Any
-    ) -> None:
+    def __init__(self, *, roi_heads: Any, detects_in_training: bool = True, **rpn: Any) -> None:
         super().__init__(**rpn)
         self.roi_heads, self.detects_in_training = roi_heads, detects_in_training
+        self.has_masks = getattr(roi_heads, "mask_on", False)
 
     @staticmethod
     def add_config(cfg: CfgNode) -> None:
@@ -138,6 +138,12 @@ class RCNN(RPN):
             "roi_heads": build_roi_heads(own, backbone.output_shape()),
             "detects_in_training": cfg.MODEL.RELATION_ON,
         }
+
+    @classmethod
+    def fit_settings(cls, cfg: CfgNode, weights: Any) -> None:
+        if cfg.MODEL.MASK_ON and not any("mask" in name for name in weights.tensors):
+            logger.info(f"{weights.path} has no mask head, so the objects get no masks")
+            cfg.MODEL.MASK_ON = False
 
     @classmethod
     def classes_of(cls, cfg: CfgNode, labels: LabelSpace, weights: Any) -> tuple[str, ...]:
@@ -169,6 +175,7 @@ class RCNN(RPN):
         proposals: list[Instances],
         annotated: list[Instances] | None,
     ) -> Found:
+        self.roi_heads.mask_on = self.has_masks and annotated is None  # Training reads none.
         losses = self.roi_heads(images, maps, proposals, annotated)[1] if self.training else {}
         if self.training and not self.detects_in_training:
             return [], losses
