@@ -179,6 +179,13 @@ def test_training_computes_no_masks(data, tmp_path):
     assert model.eval()([make_input()])[0]["instances"].has("pred_masks")
 
 
+def test_the_head_trains_on_the_detections_that_it_gets_at_inference(data, tmp_path):
+    model, seen = frozen_mask_rcnn(data, tmp_path), []
+    model.relation_head.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[1]))
+    backward(model, [inputs := make_input(relations=[(0, 1, 0)])])
+    assert_close(seen[0].labels, model.eval()([inputs])[0]["instances"].pred_classes)
+
+
 def test_a_frozen_detector_of_unknown_classes_needs_their_names(data, tmp_path):
     config = ZOO / f"{FASTER}_R_50_FPN_1x.yaml"
     detectron2s_own(config, tmp_path / "own.pkl", classes=5)

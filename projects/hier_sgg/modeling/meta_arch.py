@@ -165,7 +165,7 @@ class SceneGraphRCNN(nn.Module):
         classes = self.labels.objects
         objects += [Objects.given(x, classes, self.device) for x in batched_inputs[len(seen) :]]
         objects = [
-            replace(image.in_classes(self.class_matcher), seed=inputs.get("seed"))
+            replace(image.in_classes(self.class_matcher).without_unknown(), seed=inputs.get("seed"))
             for image, inputs in zip(objects, batched_inputs, strict=True)
         ]
         pairs, more = self.relation_head(features, objects, truth)

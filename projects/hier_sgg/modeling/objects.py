@@ -80,6 +80,12 @@ class Objects:
         labels = rows.to(self.labels.device)[self.labels]
         return replace(self, labels=labels, class_names=matcher.classes)
 
+    def without_unknown(self) -> "Objects":
+        """After `in_classes`, without the detections of class C, which inference drops too."""
+        if self.labels is None or self.are_given:
+            return self
+        return self[self.labels < len(self.class_names)]
+
     def __len__(self) -> int:
         return len(self.boxes)
 
