@@ -119,3 +119,15 @@ def test_model_zoo_configs_read_as_detectron2_reads_them():
         plain = default_config()
         plain.merge_from_file(str(path), allow_unsafe=False)
         assert load_config(path) == plain, path
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        ("SEED: 1", "BGR"),
+        ("MODEL: {PIXEL_MEAN: [123.7, 116.3, 103.5]}", "RGB"),
+        ("MODEL: {PIXEL_MEAN: [123.7, 116.3, 103.5]}\nINPUT: {FORMAT: BGR}", "BGR"),
+    ],
+)
+def test_a_config_without_an_order_of_colours_has_that_of_its_mean(text, order, tmp_path):
+    assert order == load_config(written(tmp_path, text)).INPUT.FORMAT

@@ -162,6 +162,14 @@ def test_one_mask_config_trains_a_detector_and_then_a_head_on_it(data, tmp_path)
     assert not graph.object_columns
 
 
+@pytest.mark.parametrize("name", ["model_final.safetensors", "model_final.pth"])
+def test_our_weights_keep_their_order_of_colours_in_the_next_run(name, data, tmp_path):
+    config, first = ZOO / f"{FASTER}_R_50_FPN_1x.yaml", tmp_path / "first"
+    train(config, data | {"MODEL.WEIGHTS": "", "INPUT.FORMAT": "RGB", "OUTPUT_DIR": first})
+    train(config, data | {"MODEL.WEIGHTS": first / name, "MODEL.FROZEN_DETECTOR": True})
+    assert model_config(tmp_path / "run").INPUT.FORMAT == "RGB"
+
+
 def frozen_mask_rcnn(data, tmp_path):
     config = ZOO / f"{MASK}_R_50_FPN_1x.yaml"
     detectron2s_own(config, tmp_path / "coco.pkl")

@@ -46,12 +46,14 @@ class Weights:
     Attributes:
         labels: the names that they were trained with, if they are ours.
         extras: what else the file holds, such as a checkpoint's trainer state.
+        image_format: the INPUT.FORMAT that they were trained with, if the file says so.
     """
 
     path: str
     tensors: dict[str, Tensor]
     labels: LabelSpace | None = None
     extras: dict[str, Any] = field(default_factory=dict)
+    image_format: str = ""
 
     @classmethod
     def read(cls, path: str) -> "Weights":
@@ -62,8 +64,8 @@ class Weights:
         except (OSError, AssertionError) as error:
             raise InputError(f"{path} cannot be downloaded: {error}") from None
         if path.endswith(".safetensors"):
-            labels = LabelSpace.of(read_model_info(local).cfg)
-            return cls(path, safetensors.torch.load_file(local), labels)
+            cfg, tensors = read_model_info(local).cfg, safetensors.torch.load_file(local)
+            return cls(path, tensors, LabelSpace.of(cfg), image_format=cfg.INPUT.FORMAT)
         with open(local, "rb") as file:
             try:
                 if path.endswith(".pkl"):

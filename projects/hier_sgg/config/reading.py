@@ -13,6 +13,7 @@ from detectron2.config import CfgNode
 
 from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.files import StrPath
+from hier_sgg.modeling import SceneGraphRCNN
 
 from .defaults import default_config
 from .yaml_files import Unquoted, read_with_bases
@@ -30,12 +31,18 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
         raise InputError(
             f"{path} is a program, which only `train` runs. Give its run's config.yaml"
         )
+    given = set(overrides[::2])
     for source, settings in read_with_bases(locate_config(path)):
         merge_settings(cfg, settings, source)
+        given.update(settings)
     if len(overrides) % 2:
         raise InputError(f"settings come as KEY VALUE pairs, and {overrides[-1]!r} is left over")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
         merge_settings(cfg, {key: value}, "the command line")
+    # Photos are redder than they are blue, so the mean colour tells its own order.
+    is_ours, mean = cfg.MODEL.META_ARCHITECTURE == SceneGraphRCNN.__name__, cfg.MODEL.PIXEL_MEAN
+    if is_ours and "INPUT.FORMAT" not in given and mean[:1] > mean[-1:]:
+        cfg.INPUT.FORMAT = "RGB"
     return cfg
 
 

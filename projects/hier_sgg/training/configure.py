@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -21,6 +22,7 @@ from hier_sgg.modeling.stage import look_up
 from hier_sgg.structures import Vocabulary
 
 from .checks import check_relations
+from .output_folder import saved_settings
 
 
 def configure_from_data(cfg: CfgNode) -> Splits:
@@ -86,6 +88,8 @@ def use_scene_graph_model(cfg: CfgNode) -> None:
 def follow_weights(cfg: CfgNode, weights: Weights) -> None:
     """Take from the weights what only they can say."""
     source_type(cfg).fit_settings(cfg, weights)
+    run = saved_settings(Path(weights.path).parent) if "trainer" in weights.extras else {}
+    cfg.INPUT.FORMAT = weights.image_format or run.get("INPUT.FORMAT", cfg.INPUT.FORMAT)
 
 
 def _first_weights(cfg: CfgNode) -> Weights | None:

@@ -130,7 +130,6 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         weights.labels.write_to(cfg)
     if weights.path.endswith(".safetensors"):
         trained = read_model_info(weights.path).cfg
-        cfg.INPUT.FORMAT = trained.INPUT.FORMAT
         cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
         check_same_model(cfg, trained)
     check_vocabulary(cfg)
