@@ -127,6 +127,15 @@ def test_a_zoo_config_trains_its_detector_and_relations(name, data, tmp_path):
     assert model_config(tmp_path / "run").INPUT.FORMAT == "BGR"
 
 
+def test_a_model_is_scored_on_the_maps_that_it_was_trained_on(data, tmp_path):
+    config, data = ZOO / f"{FASTER}_R_50_FPN_1x.yaml", data | {"MODEL.WEIGHTS": ""}
+    data |= {f"{HEAD}.TASK": "predcls", "MODEL.PIXEL_STD": [60.0] * 3}
+    train(config, data | {f"{HEAD}.IN_FEATURES": ["p4"]})
+    before = (tmp_path / "run/inference/predictions.jsonl").read_bytes()
+    train(config, data, "--eval-only")
+    assert (tmp_path / "run/inference/predictions.jsonl").read_bytes() == before
+
+
 def test_a_zoo_model_that_is_no_rcnn_is_refused_by_name(data):
     with pytest.raises(SystemExit, match="not on a PanopticFPN"):
         train(ZOO / "COCO-PanopticSegmentation/panoptic_fpn_R_50_1x.yaml", data)

@@ -32,7 +32,6 @@ _FREE = (
         for key in ("TASK", "LOGIT_", "OBJECT_NMS", "SAMPLER.", "LOSS.")
     ),
 )
-_CHOSEN_WHEN_EMPTY = "MODEL.SOURCE", "MODEL.ROI_RELATION_HEAD.IN_FEATURES"
 
 
 def check_model(cfg: CfgNode) -> None:
@@ -60,7 +59,7 @@ def check_same_model(cfg: CfgNode, trained: CfgNode) -> None:
     saved.pop("MODEL.DETR.VIT")  # Its folder may have moved. The checksum says if it is the same.
     for key, value in saved.items():
         is_models = key.startswith(("MODEL.", "INPUT.")) and not key.startswith(free)
-        is_open = key in _CHOSEN_WHEN_EMPTY and not (value and asked[key])
+        is_open = key == "MODEL.SOURCE" and not (value and asked[key])
         if is_models and not is_open and asked.get(key, value) != value:
             raise InputError(
                 f"{trained.MODEL.WEIGHTS} was trained with {key} {value!r}, not {asked[key]!r}. "

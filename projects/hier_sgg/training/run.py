@@ -131,6 +131,8 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
     if weights.path.endswith(".safetensors"):
         trained = read_model_info(weights.path).cfg
         cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
+        head = cfg.MODEL.ROI_RELATION_HEAD
+        head.IN_FEATURES = head.IN_FEATURES or trained.MODEL.ROI_RELATION_HEAD.IN_FEATURES
         check_same_model(cfg, trained)
     check_vocabulary(cfg)
     check_test_sets(cfg)
