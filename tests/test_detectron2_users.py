@@ -240,6 +240,29 @@ def test_default_predictor_and_visualizer_take_a_model_file(source, tiny_hub, tm
     assert set(texts) <= {"cat", "mat", "hat"}
 
 
+def test_detectron2s_checkpointer_refuses_a_model_file_with_names_in_another_order(tmp_path):
+    cfg, path = narrow_config(), tmp_path / "m.safetensors"
+    save_model(path, make_model(cfg), cfg)
+    cfg.MODEL.WEIGHTS = str(path)
+    cfg.MODEL.DATA.OBJECTS.reverse()
+    with pytest.raises(InputError, match=r"other MODEL\.DATA\.OBJECTS"):
+        DefaultPredictor(cfg)
+
+
+def test_default_predictor_scores_enough_pairs_for_any_top_k(tmp_path, monkeypatch):
+    monkeypatch.setattr("hier_sgg.modeling.decoding._FIRST_ROUND", {"cpu": 8})
+    settings = {"MODEL.RPN.POST_NMS_TOPK_TEST": 40, "TEST.PROTOCOLS": ["vg150"]}
+    cfg, path = narrow_config(settings), tmp_path / "m.safetensors"
+    model = make_model(cfg)
+    model.relation_head.fine.branch.predictor.classes.weight.data *= 300  # Unequal scores.
+    save_model(path, model, cfg)
+    cfg = model_config(path)
+    cfg.TEST.PROTOCOLS = ("fnet",)
+    output = DefaultPredictor(cfg)(PHOTO)
+    count = len(output["instances"])
+    assert len(output["relations"]) == count * (count - 1) > 200
+
+
 def test_a_frozen_config_is_not_written_to():
     cfg = narrow_config()
     cfg.freeze()

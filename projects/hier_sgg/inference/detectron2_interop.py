@@ -24,6 +24,8 @@ def model_config(weights: StrPath | None = None) -> CfgNode:
     classes = {"thing_classes": list(names.objects), "predicate_classes": list(names.predicates)}
     vars(MetadataCatalog.get(name)).update(classes)  # The file may have changed since last time.
     cfg.DATASETS.TEST = (name,)
+    cfg.TEST.GIVEN_RELATED = False
+    cfg.TEST.EARLY_STOP = False  # `to_scene_graph` may read further than the protocols do.
     return cfg
 
 
