@@ -1,5 +1,6 @@
 """Zoo configs, trained R-CNNs, DefaultPredictor, and stages from the user's own file."""
 
+import copy
 import json
 import pickle
 import re
@@ -17,6 +18,7 @@ from detectron2.utils.visualizer import Visualizer
 from PIL import Image
 from tests.conftest import ROOT
 from tests.helpers import (
+    BOXES,
     HEAD,
     SOURCES,
     backward,
@@ -40,7 +42,7 @@ from hier_sgg import (
 from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.cli import main
 from hier_sgg.config import flatten
-from hier_sgg.modeling import STAGE_REGISTRIES
+from hier_sgg.modeling import SOURCE_REGISTRY, STAGE_REGISTRIES, Objects, Source
 from hier_sgg.modeling.sources import source_type
 from hier_sgg.structures import (
     COCO_NAMES,
@@ -285,3 +287,30 @@ def test_the_manuals_stages_register_from_outside_with_their_own_settings(
     assert len(model.inference(make_input())["instances"]) == 9
     assert model.classifier.prototypes.shape == (3, 6)
     assert model.relation_head.regions.fusion is not None
+
+
+class Tracker(Source):
+    """It has words and a column of its own, and a part that is called like one of the model's."""
+
+    def __init__(self, cfg, backbone):
+        super().__init__(cfg, backbone)
+        self.backbone = copy.deepcopy(backbone)
+        torch.nn.init.ones_(next(self.backbone.parameters()))
+
+    def forward(self, features, inputs, truth):
+        (size,), names, rows = features.image_sizes, ("Hats", "yak", "cat"), torch.arange(3)
+        boxes, columns = torch.tensor(BOXES[:3]).float(), {"track": rows + 7}
+        return [Objects(size, boxes, torch.ones(3), rows, names, columns=columns)], {}
+
+
+def test_a_source_from_outside_keeps_its_weights_and_its_columns(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(SOURCE_REGISTRY._obj_map, "Tracker", Tracker)
+        cfg, path = narrow_config({"MODEL.SOURCE": "Tracker"}), tmp_path / "m.safetensors"
+        save_model(path, model := make_model(cfg), cfg)
+        predictor = SceneGraphPredictor(path, min_score=0)
+        assert_close(list(predictor.model.parameters()), list(model.parameters()))
+        objects = json.loads(predictor(PHOTO).to_json())["objects"]
+        assert [(x["label"], x["track"]) for x in objects] == [("hat", 7), ("cat", 9)]
+    with pytest.raises(InputError, match=r"'Tracker'.*first import its file"):
+        SceneGraphPredictor(path)

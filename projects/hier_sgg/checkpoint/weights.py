@@ -15,6 +15,7 @@ from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.modeling.frameworks.base import FOR_PROPOSALS
+from hier_sgg.modeling.sources.base import saved_name
 
 from .model_file import locate, read_model_info
 
@@ -128,4 +129,4 @@ class Weights:
 def frozen_tensors(model: SceneGraphRCNN) -> set[str]:
     """Their names in the model's `state_dict`."""
     parts = (model.get_submodule(part).state_dict(prefix=f"{part}.") for part in model.frozen)
-    return {name.removeprefix("source.") for part in parts for name in part}
+    return {saved_name(model, name) for part in parts for name in part}

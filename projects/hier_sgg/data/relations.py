@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from detectron2.structures import Instances
 from torch import Tensor
 
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, encode_mask, renumber_pairs
@@ -56,14 +57,10 @@ def to_candidates(
     labels, (height, width) = instances.pred_classes.numpy(), instances.image_size
     labels = np.where(labels < len(vocabulary.objects), labels, -1)
     if given is None:
-        masks = (
-            {"mask": list(map(encode_mask, instances.pred_masks.numpy()))}
-            if instances.has("pred_masks")
-            else {}
-        )
         boxes, scores = instances.pred_boxes.tensor.numpy(), instances.scores.numpy()
+        columns = _columns(instances)
         objects = SceneGraph.build(
-            vocabulary, "", boxes, labels, scores=scores, object_columns=masks
+            vocabulary, "", boxes, labels, scores=scores, object_columns=columns
         )
     else:
         wider = vocabulary.union(Vocabulary(given.vocabulary.objects, ()))
@@ -73,3 +70,14 @@ def to_candidates(
         objects = SceneGraph.build(wider, "", given.boxes, labels, **kept)
     objects = replace(objects, file_name=file_name, width=width, height=height)
     return Candidates(objects, relations.pairs.numpy(), relations.values.numpy())
+
+
+def _columns(instances: Instances) -> dict[str, Any]:
+    """The source's further columns under their own names, and its masks as RLE under "mask"."""
+    fields, own = instances.get_fields(), ("scores", "pred_classes")
+    columns: dict[str, Any] = {
+        name: x.numpy() for name, x in fields.items() if isinstance(x, Tensor) and name not in own
+    }
+    if "pred_masks" in columns:
+        columns["mask"] = list(map(encode_mask, columns.pop("pred_masks")))
+    return columns

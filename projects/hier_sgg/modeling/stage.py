@@ -50,7 +50,10 @@ def class_layouts(classes: tuple[str, ...]) -> list[list[Row]]:
 
 def look_up(registry: Registry, key: str, name: str) -> Any:
     """The entry of that name, or a refusal in the name of the setting `key`."""
-    return registry.get(one_of(key, name, [known for known, _ in registry]))
+    try:
+        return registry.get(one_of(key, name, [known for known, _ in registry]))
+    except InputError as error:
+        raise InputError(f"{error}. If it is your own, first import its file") from None
 
 
 def build_stage(stage: Any, cfg: CfgNode, *inputs: Any) -> Any:

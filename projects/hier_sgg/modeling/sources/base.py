@@ -134,17 +134,24 @@ def keep_detectron2_names(model: nn.Module) -> None:
     """Save and load the tensors of `model.source` without "source." before their names.
 
     An R-CNN's are then called as in Detectron2, so that its weights go either way as they are.
+    A part that is called like one of the model's own, such as "backbone", keeps the prefix.
     """
     model.register_state_dict_post_hook(_drop_prefix)
     model.register_load_state_dict_pre_hook(_add_prefix)
 
 
-def _drop_prefix(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: Any) -> None:
+def saved_name(model: nn.Module, name: str) -> str:
+    """The key in `model.state_dict()` of the tensor with that path of attributes."""
+    short = name.removeprefix("source.")
+    return name if short.partition(".")[0] in dict(model.named_children()) else short
+
+
+def _drop_prefix(model: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     for name in [name for name in state if name.startswith(f"{prefix}source.")]:
-        state[prefix + name.removeprefix(f"{prefix}source.")] = state.pop(name)
+        state[prefix + saved_name(model, name.removeprefix(prefix))] = state.pop(name)
 
 
 def _add_prefix(model: Any, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for name in model.source.state_dict():
-        if prefix + name in state:
-            state[f"{prefix}source.{name}"] = state.pop(prefix + name)
+    for name in model.source.state_dict(prefix="source."):
+        if (saved := prefix + saved_name(model, name)) in state:
+            state[prefix + name] = state.pop(saved)
