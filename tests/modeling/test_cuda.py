@@ -54,7 +54,7 @@ def test_predictions_agree(framework, task, both):
 
 @pytest.mark.parametrize("framework", [*WITH_REGIONS, "layout"])
 def test_losses_and_gradients_agree(framework, both, monkeypatch):
-    monkeypatch.setattr(torch, "randperm", lambda n, device: torch.arange(n, device=device))
+    monkeypatch.setattr(torch, "randperm", lambda n, **_: torch.arange(n))
     if framework == "layout":
         cfg = narrow_config(path="layout/best.yaml", DROPOUT=0.0, CUES={"DROPOUT": 0.0})
     else:

@@ -117,16 +117,16 @@ def _word_of_each_class(labels: LabelSpace, words: tuple[str, ...]) -> np.ndarra
     """A class takes the word that is its name. A word that is left takes the closest free class."""
     of_class = np.array(match_names(labels.objects, words))
     detectable = np.array(match_names(labels.objects, labels.source_classes)) >= 0
-    found = set(of_class[detectable].tolist())
-    left = [index for index in range(len(words)) if index not in found]
+    served = set(of_class[detectable].tolist())
+    left = [index for index in range(len(words)) if index not in served]
     rows = np.flatnonzero(detectable)
     closest = closest_names([words[index] for index in left], [labels.objects[i] for i in rows])
     for index, place in zip(left, closest, strict=True):
         if place >= 0 and of_class[rows[place]] < 0:
             of_class[rows[place]] = index
             logger.info(f"{words[index]!r} is found as the model's {labels.objects[rows[place]]!r}")
-    found = set(of_class[detectable].tolist())
-    if lacking := [repr(words[index]) for index in left if index not in found]:
+    served = set(of_class[detectable].tolist())
+    if lacking := [repr(words[index]) for index in left if index not in served]:
         logger.warning(
             f"The model's own detector cannot find {some_of(lacking)}. "
             "Give their boxes, or use a detector that knows them"

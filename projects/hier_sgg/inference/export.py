@@ -55,9 +55,9 @@ class ImageToTriplets(nn.Module):
         return boxes, labels, objects.scores, pairs[order], predicates[order], best[order]
 
 
-def _pad_objects(_: nn.Module, __: Any, found: tuple[list[Objects], Any]) -> Any:
+def _pad_objects(_: nn.Module, __: Any, output: tuple[list[Objects], Any]) -> Any:
     """Add two empty boxes, which the decoder drops: ONNX Runtime cannot reshape zero pairs."""
-    (objects,), losses = found
+    (objects,), losses = output
     rows = {name: getattr(objects, name) for name in ("boxes", "scores", "labels")}
     rows = {name: torch.cat([x, x.new_zeros(2, *x.shape[1:])]) for name, x in rows.items()}
     return [replace(objects, **rows)], losses

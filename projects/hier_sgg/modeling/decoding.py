@@ -55,7 +55,7 @@ class Decoder(nn.Module):
             "early_stop": cfg.TEST.PROTOCOLS if cfg.TEST.EARLY_STOP else (),
         }
 
-    def wanted(self, objects: Objects) -> Objects:
+    def nameable(self, objects: Objects) -> Objects:
         """Without the detections that the output has no word for, which then cost nothing."""
         if objects.labels is None or objects.are_given:
             return objects

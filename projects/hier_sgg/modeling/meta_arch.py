@@ -137,7 +137,7 @@ class SceneGraphRCNN(nn.Module):
         size = inputs.get("height", seen[0]), inputs.get("width", seen[1])
         with mixed_precision(self.precision, self.device):
             (objects,), _ = source(features, [inputs], None)
-            objects = self.decoder.wanted(objects.in_classes(self.class_matcher))
+            objects = self.decoder.nameable(objects.in_classes(self.class_matcher))
             if self.relation_head is None or self.classifier is None:
                 return self.decoder(objects, size)
             pairs, classifier = self.relation_head.inference(features, objects), self.classifier

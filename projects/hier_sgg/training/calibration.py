@@ -26,13 +26,13 @@ def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset)
         for (inputs,) in build_test_loader(cfg, dataset, mapper) if len(dataset) else ():
             graph = dataset[inputs["index"]]
             graph = graph.select_relations(graph.pairs[:, 0] != graph.pairs[:, 1])
-            found = model.inference(inputs, task)["relations"].to("cpu")
+            scored = model.inference(inputs, task)["relations"].to("cpu")
             pairs, row = np.unique(graph.pairs, axis=0, return_inverse=True)
             scores, truth = table = np.zeros(
                 (2, len(pairs), len(vocabulary.predicates)), np.float32
             )
-            ours, theirs = (pairs[:, None] == found.pairs.numpy()).all(2).nonzero()
-            scores[ours] = found.values.numpy()[theirs]
+            places, scored_rows = (pairs[:, None] == scored.pairs.numpy()).all(2).nonzero()
+            scores[places] = scored.values.numpy()[scored_rows]
             predicates = to_predicate[graph.predicates]
             truth[row.ravel()[predicates >= 0], predicates[predicates >= 0]] = 1
             tables.append(table)

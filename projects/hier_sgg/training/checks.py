@@ -21,7 +21,7 @@ from hier_sgg.data.splits import with_given_names
 from hier_sgg.errors import InputError, at_least_one, one_of, some_of
 from hier_sgg.metrics import PROTOCOLS
 from hier_sgg.modeling.relation import MAX_OBJECTS
-from hier_sgg.modeling.sources import Detections, source_type
+from hier_sgg.modeling.sources import source_type
 
 logger = logging.getLogger(__name__)
 
@@ -90,11 +90,11 @@ def check_photos(cfg: CfgNode, *keys: str) -> None:
 def check_detections(cfg: CfgNode, *keys: str) -> None:
     """Refuse a set, under these keys of DATASETS, for which DATASETS.DETECTIONS has nothing."""
     saved, source = SavedDetections.of(cfg), source_type(cfg)
-    if saved is None and issubclass(source, Detections):
+    if saved is None and source.reads_detections:
         raise InputError("this model finds no objects of its own, so it needs DATASETS.DETECTIONS")
     if saved is None:
         return
-    if not issubclass(source, Detections):
+    if not source.reads_detections:
         raise InputError(f"MODEL.SOURCE {source.__name__} does not read DATASETS.DETECTIONS")
     at_least_one("TEST.DETECTIONS_PER_IMAGE", cfg.TEST.DETECTIONS_PER_IMAGE)
     matcher = ClassMatcher(LabelSpace.of(cfg).objects, cfg.MODEL.DETR.ALIASES)
@@ -140,14 +140,14 @@ def check_vocabulary(cfg: CfgNode) -> None:
     """Refuse MODEL.WEIGHTS if they lack the names of most of a test set's objects or relations."""
     for name in cfg.DATASETS.TEST:
         dataset = load_dataset(name)
-        theirs = dataset.vocabulary
-        to_class, to_predicate = theirs.indices_in(OutputWords.of(cfg).vocabulary)
-        kinds = [("objects", theirs.objects, to_class, dataset.labels())]
+        annotated = dataset.vocabulary
+        to_class, to_predicate = annotated.indices_in(OutputWords.of(cfg).vocabulary)
+        kinds = [("objects", annotated.objects, to_class, dataset.labels())]
         if cfg.MODEL.RELATION_ON:
             used = dataset.triplets()[:, 2]
-            kinds.append(("relations", theirs.predicates, to_predicate, used[used >= 0]))
-        for kind, names, ours, used in kinds:
-            counts = np.bincount(used[ours[used] < 0], minlength=len(names))
+            kinds.append(("relations", annotated.predicates, to_predicate, used[used >= 0]))
+        for kind, names, to_model, used in kinds:
+            counts = np.bincount(used[to_model[used] < 0], minlength=len(names))
             lacking = [repr(names[i]) for i in np.argsort(-counts, kind="stable") if counts[i]]
             problem = (
                 f"has no name for {counts.sum():,} of the {len(used):,} {kind} of {name}: "

@@ -191,8 +191,8 @@ class GraphRCNN(Framework):
                 all_logits.append(logits)
                 related.append(targets[index].rows[pairs[:, 0], pairs[:, 1]] > 0)
         if targets:
-            logits, wanted = torch.cat(all_logits), torch.cat(related).float()
-            total = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+            logits, is_related = torch.cat(all_logits), torch.cat(related).float()
+            total = F.binary_cross_entropy_with_logits(logits, is_related, reduction="sum")
             losses["loss_repn"] = global_mean(total, len(logits))
         return PairGraph(objects, regions), losses
 

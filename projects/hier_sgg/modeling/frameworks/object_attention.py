@@ -93,8 +93,8 @@ class DuplicateRemoval(nn.Module):
             return keep, {}
         matched = graph.field("gt_index") >= 0
         with full_precision(keep.device):
-            kept, wanted = (scores * keep)[matched], _best_samples(graph)[matched]
-            total = F.binary_cross_entropy(kept.nan_to_num(), wanted, reduction="sum")
+            kept, is_best = (scores * keep)[matched], _best_samples(graph)[matched]
+            total = F.binary_cross_entropy(kept.nan_to_num(), is_best, reduction="sum")
         return keep, {"loss_duplicate": global_mean(total, len(kept))}
 
 

@@ -19,7 +19,7 @@ from ..stage import Row, Stage, class_layouts, look_up
 SOURCE_REGISTRY = Registry("OBJECT_SOURCE")
 SOURCE_REGISTRY.__doc__ = "`Source` classes, called as `cls(cfg, backbone)`."
 
-Found = tuple[list[Objects], dict[str, Tensor]]  # Each image's objects, and any losses.
+SourceOutput = tuple[list[Objects], dict[str, Tensor]]  # Each image's objects, and any losses.
 
 
 class Source(Stage):
@@ -30,11 +30,13 @@ class Source(Stage):
         gives_names: whether its objects have classes. If not, the relation head classifies.
         gives_proposals: whether its boxes are rough and repeated, for the head to refine.
         needs_boxes: whether a predictor has to be given the objects.
+        reads_detections: whether it takes the mapper's "detections", of DATASETS.DETECTIONS.
         in_features: the maps that it reads, for a backbone that computes only what is needed.
     """
 
     task = "sgdet"
     gives_names, gives_proposals, needs_boxes = True, False, False
+    reads_detections = False
     in_features: Collection[str] = ()
 
     @configurable
@@ -75,7 +77,7 @@ class Source(Stage):
 
     def forward(
         self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
-    ) -> Found:
+    ) -> SourceOutput:
         """`inputs` are the mapper's dicts, and `truth` is None at inference."""
         raise NotImplementedError
 
@@ -94,7 +96,7 @@ class Given(Source):
 
     def forward(
         self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
-    ) -> Found:
+    ) -> SourceOutput:
         if not all("instances" in image for image in inputs):
             raise InputError(f"this model was trained for {self.task}, so it needs boxes")
         classes, device = self.labels.objects, next(iter(features.maps.values())).device

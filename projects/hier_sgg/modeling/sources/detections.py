@@ -13,14 +13,14 @@ from hier_sgg.structures import decode_mask
 
 from ..backbones import Features
 from ..objects import Objects, Truth
-from .base import SOURCE_REGISTRY, Found, Source
+from .base import SOURCE_REGISTRY, Source, SourceOutput
 
 
 @SOURCE_REGISTRY.register()
 class Detections(Source):
     """The mapper's "detections". As with any detector, the figures are those of SGDet."""
 
-    needs_boxes = True
+    needs_boxes = reads_detections = True
 
     @staticmethod
     def add_config(cfg: CfgNode) -> None:
@@ -39,7 +39,7 @@ class Detections(Source):
 
     def forward(
         self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
-    ) -> Found:
+    ) -> SourceOutput:
         device = next(iter(features.maps.values())).device
         return [self._objects(image, device, truth is not None) for image in inputs], {}
 

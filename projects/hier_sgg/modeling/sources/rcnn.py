@@ -19,7 +19,7 @@ from hier_sgg.words import match_names
 from ..backbones import Features
 from ..objects import Objects, Truth
 from ..precision import full_precision
-from .base import SOURCE_REGISTRY, Found, Source
+from .base import SOURCE_REGISTRY, Source, SourceOutput
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class RPN(Source):
 
     def forward(
         self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
-    ) -> Found:
+    ) -> SourceOutput:
         images = ImageList(None, features.image_sizes)  # Detectron2 reads only the sizes.
         maps = {name: x.float() for name, x in features.maps.items()}
         annotated = None if truth is None else [image.instances for image in truth]
@@ -84,7 +84,7 @@ class RPN(Source):
         maps: dict[str, Tensor],
         proposals: list[Instances],
         annotated: list[Instances] | None,
-    ) -> Found:
+    ) -> SourceOutput:
         return [
             Objects(
                 image.image_size,
@@ -174,7 +174,7 @@ class RCNN(RPN):
         maps: dict[str, Tensor],
         proposals: list[Instances],
         annotated: list[Instances] | None,
-    ) -> Found:
+    ) -> SourceOutput:
         self.roi_heads.mask_on = self.has_masks and annotated is None  # Training reads none.
         losses = self.roi_heads(images, maps, proposals, annotated)[1] if self.training else {}
         if self.training and not self.detects_in_training:

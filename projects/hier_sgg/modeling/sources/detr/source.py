@@ -12,7 +12,7 @@ from hier_sgg.errors import InputError, at_least_one, one_of
 
 from ...backbones import DetrBackbone, Features
 from ...objects import Objects, Truth, extent_of
-from ..base import SOURCE_REGISTRY, Found, Source
+from ..base import SOURCE_REGISTRY, Source, SourceOutput
 from .classes import detector_classes
 from .detector import Detector, Target
 from .heads import Heads
@@ -110,7 +110,7 @@ class Detr(Source):
 
     def forward(
         self, features: Features, inputs: list[dict[str, Any]], truth: list[Truth] | None
-    ) -> Found:
+    ) -> SourceOutput:
         targets = list(map(self._target, truth)) if truth and self.training else None
         all_boxes, all_scores, losses = self.detector.candidates(features, targets)
         all_scores, objects = all_scores if truth else all_scores * self.wanted, []
