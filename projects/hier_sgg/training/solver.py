@@ -1,5 +1,6 @@
 """The optimizer."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,18 +14,19 @@ from hier_sgg.errors import one_of
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     """Detectron2's SGD, or AdamW, with rates for the model's parts and clipping by total norm."""
-    solver, groups = cfg.SOLVER, []
-    for name, part in model.named_children():
-        factor = solver.BACKBONE_LR_FACTOR if name == "backbone" else getattr(part, "lr_factor", 1)
-        rate = solver.BASE_LR * factor
-        groups += get_default_optimizer_params(
+    solver, groups, grouped = cfg.SOLVER, [], set[nn.Parameter]()
+    for part, factor in _parts(model, solver.BACKBONE_LR_FACTOR):
+        for group in get_default_optimizer_params(
             part,
-            base_lr=rate,
+            base_lr=solver.BASE_LR * factor,
             weight_decay=solver.WEIGHT_DECAY,
             weight_decay_norm=solver.WEIGHT_DECAY_NORM,
             bias_lr_factor=solver.BIAS_LR_FACTOR,
             weight_decay_bias=solver.WEIGHT_DECAY_BIAS,
-        )
+        ):
+            if new := [parameter for parameter in group["params"] if parameter not in grouped]:
+                groups.append(group | {"params": new})
+                grouped.update(new)
     # A fused step would see float16's gradients before they are unscaled, and clip them wrongly.
     options: dict[str, Any] = {"lr": solver.BASE_LR, "fused": not solver.AMP.ENABLED}
     if one_of("SOLVER.OPTIMIZER", solver.OPTIMIZER, ("SGD", "AdamW")) == "SGD":
@@ -42,3 +44,14 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
 
     optimizer.register_step_pre_hook(before_step)
     return optimizer
+
+
+def _parts(model: nn.Module, backbone_factor: float) -> Iterator[tuple[nn.Module, float]]:
+    """The modules that get groups of their own, with the factors of their rates.
+
+    A checkpoint holds the optimizer's state by place, so this order is part of its format.
+    """
+    for name, part in model.named_children():
+        factor = backbone_factor if name == "backbone" else getattr(part, "lr_factor", 1)
+        for module in [*part.children(), part] if name == "source" else [part]:
+            yield module, factor
