@@ -300,6 +300,7 @@ class Tracker(Source):
     def forward(self, features, inputs, truth):
         (size,), names, rows = features.image_sizes, ("Hats", "yak", "cat"), torch.arange(3)
         boxes, columns = torch.tensor(BOXES[:3]).float(), {"track": rows + 7}
+        columns["depth"] = rows.bfloat16()
         return [Objects(size, boxes, torch.ones(3), rows, names, columns=columns)], {}
 
 
@@ -311,6 +312,9 @@ def test_a_source_from_outside_keeps_its_weights_and_its_columns(tmp_path, monke
         predictor = SceneGraphPredictor(path, min_score=0)
         assert_close(list(predictor.model.parameters()), list(model.parameters()))
         objects = json.loads(predictor(PHOTO).to_json())["objects"]
-        assert [(x["label"], x["track"]) for x in objects] == [("hat", 7), ("cat", 9)]
+        assert [(x["label"], x["track"], x["depth"]) for x in objects] == [
+            ("hat", 7, 0),
+            ("cat", 9, 2),
+        ]
     with pytest.raises(InputError, match=r"'Tracker'.*first import its file"):
         SceneGraphPredictor(path)

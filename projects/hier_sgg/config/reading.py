@@ -40,8 +40,8 @@ def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
         merge_settings(cfg, {key: value}, "the command line")
     # Photos are redder than they are blue, so the mean colour tells its own order.
-    is_ours, mean = cfg.MODEL.META_ARCHITECTURE == SceneGraphRCNN.__name__, cfg.MODEL.PIXEL_MEAN
-    if is_ours and "INPUT.FORMAT" not in given and mean[:1] > mean[-1:]:
+    name, mean = cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.PIXEL_MEAN
+    if name == SceneGraphRCNN.__name__ and "INPUT.FORMAT" not in given and mean[:1] > mean[-1:]:
         cfg.INPUT.FORMAT = "RGB"
     return cfg
 

@@ -76,7 +76,9 @@ def _columns(instances: Instances) -> dict[str, Any]:
     """The source's further columns under their own names, and its masks as RLE under "mask"."""
     fields, own = instances.get_fields(), ("scores", "pred_classes")
     columns: dict[str, Any] = {
-        name: x.numpy() for name, x in fields.items() if isinstance(x, Tensor) and name not in own
+        name: (x.float() if x.is_floating_point() else x).numpy()  # NumPy has no bfloat16.
+        for name, x in fields.items()
+        if isinstance(x, Tensor) and name not in own
     }
     if "pred_masks" in columns:
         columns["mask"] = list(map(encode_mask, columns.pop("pred_masks")))

@@ -145,7 +145,7 @@ def keep_detectron2_names(model: nn.Module) -> None:
 def saved_name(model: nn.Module, name: str) -> str:
     """The key in `model.state_dict()` of the tensor with that path of attributes."""
     short = name.removeprefix("source.")
-    return name if short.partition(".")[0] in dict(model.named_children()) else short
+    return name if hasattr(model, short.partition(".")[0]) else short
 
 
 def _drop_prefix(model: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
