@@ -21,11 +21,13 @@ from tests.helpers import (
     BOXES,
     HEAD,
     SOURCES,
+    VOCABULARY,
     backward,
     config_with,
     make_input,
     make_model,
     narrow_config,
+    random_boxes,
 )
 from torch.testing import assert_close
 
@@ -253,16 +255,13 @@ def test_detectron2s_checkpointer_refuses_a_model_file_with_names_in_another_ord
 
 def test_default_predictor_scores_enough_pairs_for_any_top_k(tmp_path, monkeypatch):
     monkeypatch.setattr("hier_sgg.modeling.decoding._FIRST_ROUND", {"cpu": 8})
-    settings = {"MODEL.RPN.POST_NMS_TOPK_TEST": 40, "TEST.PROTOCOLS": ["vg150"]}
-    cfg, path = narrow_config(settings), tmp_path / "m.safetensors"
-    model = make_model(cfg)
-    model.relation_head.fine.branch.predictor.classes.weight.data *= 300  # Unequal scores.
-    save_model(path, model, cfg)
-    cfg = model_config(path)
-    cfg.TEST.PROTOCOLS = ("fnet",)
-    output = DefaultPredictor(cfg)(PHOTO)
-    count = len(output["instances"])
-    assert len(output["relations"]) == count * (count - 1) > 200
+    cfg, path = narrow_config(), tmp_path / "m.safetensors"
+    save_model(path, make_model(cfg), cfg)
+    predictor = DefaultPredictor(cfg := model_config(path))
+    rows = torch.arange(30)
+    objects = Objects((128, 192), random_boxes(30), 0.7**rows, rows % 3, VOCABULARY.objects)
+    predictor.model.source.register_forward_hook(lambda *_: ([objects], {}))
+    assert len(to_scene_graph(predictor(PHOTO), cfg, top_k=800, min_score=0).pairs) == 800
 
 
 def test_a_frozen_config_is_not_written_to():
