@@ -219,13 +219,13 @@ def _look_alike(path: StrPath, other: StrPath) -> bool | None:
     if not (os.path.isfile(path) and os.path.isfile(other)):
         return None
     try:
-        first, second = (_thumbnail(file, stamp(os.fspath(file))) for file in (path, other))
+        first, second = (_thumbnail(file, stamp(file)) for file in map(os.fspath, (path, other)))
     except UnreadableImage:
         return None
     return bool(np.abs(first - second).mean() <= RESAVING)
 
 
 @lru_cache(maxsize=256)
-def _thumbnail(path: StrPath, _version: Stamp) -> np.ndarray:
+def _thumbnail(path: str, _version: Stamp) -> np.ndarray:
     photo = Image.fromarray(read_photo(path, shorter=8 * THUMBNAIL_SIDE).pixels)
     return np.asarray(photo.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX), np.float32)
