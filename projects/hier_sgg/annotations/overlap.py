@@ -218,8 +218,9 @@ def _look_alike(path: StrPath, other: StrPath) -> bool | None:
     """None unless both are photos that can be decoded."""
     if not (os.path.isfile(path) and os.path.isfile(other)):
         return None
+    files = os.fspath(path), os.fspath(other)
     try:
-        first, second = (_thumbnail(file, stamp(file)) for file in map(os.fspath, (path, other)))
+        first, second = (_thumbnail(file, stamp(file)) for file in files)
     except UnreadableImage:
         return None
     return bool(np.abs(first - second).mean() <= RESAVING)

@@ -47,8 +47,10 @@ class LabelSpace:
 
     @classmethod
     def from_settings(cls, data: Mapping[str, Any]) -> "LabelSpace":
-        values: dict[str, Any] = {key.lower(): value for key, value in data.items()}
-        return cls(**{k: v if isinstance(v, bool) else tuple(v) for k, v in values.items()})
+        values: dict[str, Any] = {
+            key.lower(): x if isinstance(x, bool) else tuple(x) for key, x in data.items()
+        }
+        return cls(**values)
 
     def settings(self) -> dict[str, Any]:
         """The content of MODEL.DATA."""

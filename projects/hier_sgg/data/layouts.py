@@ -83,8 +83,8 @@ def _translated(name: str, vocabulary: Vocabulary) -> tuple[list[SceneGraph], Vo
     if not graphs:
         raise InputError(f"DATASETS.LAYOUTS: no relation of {name} uses the model's names")
     return graphs, Vocabulary(
-        [vocabulary.objects[row] for row in np.unique(to_class)[1:]],
-        [vocabulary.predicates[row] for row in np.unique(to_predicate)[1:]],
+        tuple(vocabulary.objects[row] for row in np.unique(to_class)[1:]),
+        tuple(vocabulary.predicates[row] for row in np.unique(to_predicate)[1:]),
     )
 
 

@@ -133,9 +133,8 @@ class SceneGraphPredictor:
         if isinstance(images, str | bytes | os.PathLike):
             raise InputError("batch takes a list of images; for one, call the predictor itself")
         jobs = ((x, None) for x in images) if objects is None else zip(images, objects, strict=True)
-        return (
-            self._predict(*read) for read in read_ahead(self._read(*job, names) for job in jobs)
-        )
+        reads = read_ahead(self._read(image, given, names) for image, given in jobs)
+        return (self._predict(*read) for read in reads)
 
     def _read(
         self, image: ImageLike | None, objects: Any, names: Any

@@ -212,6 +212,7 @@ class RelationHead(Stage):
         objects = self._classified(objects, fine)
         if not all(objects.names) or not graph.knows_labels:
             graph = self._with_guessed_names(graph, fine, features)
+        assert objects.labels is not None
         return Pairs(objects, graph.pairs, partial(self.fine.terms, fine, graph, objects.labels))
 
     def _encode(
