@@ -1,4 +1,5 @@
 import os
+import signal
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from hier_sgg.errors import InputError
 from hier_sgg.words import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, embed
 
 ROOT = Path(__file__).resolve().parents[1]
+
+# A shell's background jobs ignore Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

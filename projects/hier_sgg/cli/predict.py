@@ -74,7 +74,9 @@ def run(args: argparse.Namespace) -> int:
     failed: list[str] = []
     last, interrupted = None, False
     with (
-        writing_as("predict", force=args.force, recognise=predict_results(args.output)),
+        writing_as(
+            "predict", force=args.force, folder=args.output, recognise=predict_results(args.output)
+        ),
         Outputs(
             args.output, draw=not args.no_draw, features=bool(args.features), film=args.video_out
         ) as outputs,

@@ -108,7 +108,9 @@ def _write_viewer(dataset: Dataset, matches: list[Match], folder: Path, force: b
     hierarchy = hierarchy_for(predicates, vectors={})
     read, missing = PhotoReader(SHORTER_SIDE), []
     with (
-        writing_as("search", folder / "index.html", *viewer_pages(folder), force=force),
+        writing_as(
+            "search", folder / "index.html", *viewer_pages(folder), force=force, folder=folder
+        ),
         Viewer(folder, hierarchy, predicted=any(map(is_predicted, graphs))) as viewer,
     ):
         for match, graph in zip(matches, graphs, strict=True):

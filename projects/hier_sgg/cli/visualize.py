@@ -72,7 +72,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--limit must be at least 1, not {args.limit}")
     outputs = args.output / "index.html", *viewer_pages(args.output)
     recognise = visualize_results(args.output)
-    with writing_as("visualize", *outputs, force=args.force, recognise=recognise):
+    with writing_as(
+        "visualize", *outputs, force=args.force, folder=args.output, recognise=recognise
+    ):
         return _visualize(args)
 
 

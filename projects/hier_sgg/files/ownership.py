@@ -1,8 +1,9 @@
 """The one rule: a command replaces or moves only the files that it wrote itself, unless forced.
 
-Each file that a command writes gets a record in the hidden folder `.hier_sgg` beside it, with the
-command's name and a digest of the content. So the records travel with a copied folder, an edited
-file no longer matches its record, and a lost record never leads to a lost file.
+Each file that a command writes gets a record, with the command's name and a digest of the content.
+The records are in a hidden folder `.hier_sgg`, at the top of the command's output folder or else
+beside the file. So they travel with a copied folder, an edited file no longer matches its record,
+and a lost record never leads to a lost file.
 
 The rule holds inside `writing_as`. Outside it, functions write where their caller tells them to.
 """
@@ -13,7 +14,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +43,7 @@ class _Record(msgspec.Struct):
 class _Writer:
     command: str
     force: bool
+    folder: Path | None
     recognise: Callable[[Path], bool] | None
     growing: set[Path] = field(default_factory=set)
 
@@ -59,24 +61,29 @@ def writing_as(
     command: str,
     *outputs: StrPath | None,
     force: bool = False,
+    folder: StrPath | None = None,
     recognise: Callable[[Path], bool] | None = None,
 ) -> Iterator[None]:
     """Apply the rule to every `atomic_write` of this process, caches apart, during the block.
 
     `outputs` go to `check_replaceable` at once, so that a refusal comes before the work.
+    `folder` keeps the records of all that is below it, so that its subfolders hold only results.
     `recognise` says whether a file without a record is plainly one of the command's results.
     Since that may have been edited, it is never replaced, but set aside.
     """
-    writer = _Writer(command, force, recognise)
+    writer = _Writer(
+        command, force, None if folder is None else Path(os.path.abspath(folder)), recognise
+    )
     _writers.append(writer)
     try:
         check_replaceable(*outputs)
         yield
     finally:
-        _writers.pop()
-        for path in writer.growing:
-            with suppress(OSError):  # It then stays on record as growing.
-                _save_record(path, _describe(path, command))
+        with ExitStack() as stack:
+            stack.callback(_writers.pop)
+            for path in writer.growing:
+                with suppress(OSError):  # It then stays on record as growing.
+                    _save_record(path, _describe(path, command))
 
 
 def check_replaceable(*paths: StrPath | None) -> None:
@@ -205,7 +212,10 @@ def _digest(path: Path, size: int) -> str:
 
 def _record_path(path: Path) -> Path:
     """The name is hashed, so that no search for `*.jpg` or `*.json` meets a record."""
-    return path.parent / RECORDS / hashlib.sha256(os.fsencode(path.name)).hexdigest()[:32]
+    path, folder = Path(os.path.abspath(path)), _writers[-1].folder if _writers else None
+    folder = folder if folder and path.is_relative_to(folder) else path.parent
+    name = os.fsencode(path.relative_to(folder).as_posix())
+    return folder / RECORDS / hashlib.sha256(name).hexdigest()[:32]
 
 
 def _load_record(path: Path) -> _Record | None:

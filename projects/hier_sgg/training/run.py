@@ -47,7 +47,7 @@ def train(
             stack.callback(_check_in_place, lock)
             trainer.register_hooks([CallbackHook(after_step=lambda _: _check_in_place(lock))])
             trainer._hooks.insert(0, trainer._hooks.pop())  # Before any hook that writes.
-        stack.enter_context(writing_as("train", force=force))
+        stack.enter_context(writing_as("train", force=force, folder=folder))
         trainer.resume_or_load(resume)
         if is_main:
             adopt_run(folder, resume)
@@ -71,7 +71,7 @@ def evaluate(
     model = trainer_class.build_model(cfg)
     weights.load_into(model, complete=True)
     with ExitStack() as stack:
-        stack.enter_context(writing_as("train", force=force))
+        stack.enter_context(writing_as("train", force=force, folder=folder))
         if comm.is_main_process():
             stack.enter_context(FolderLock(folder, "OUTPUT_DIR"))
             adopt_run(folder)

@@ -77,7 +77,8 @@ def sweep(
         for cfg in list(queue):
             Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(Path(cfg.OUTPUT_DIR, ".lock"), timeout):
-                with writing_as("train", force=force):  # So that `train` can go on with a run.
+                # As "train", so that that command can go on with a run.
+                with writing_as("train", force=force, folder=cfg.OUTPUT_DIR):
                     _finish(cfg, force)
                 queue.remove(cfg)
     rows = []
