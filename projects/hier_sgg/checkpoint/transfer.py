@@ -6,7 +6,7 @@ that layout. So a layer may be called anything, in a stage from anywhere.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import torch
@@ -16,6 +16,7 @@ from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.modeling import SceneGraphRCNN, Stage
 from hier_sgg.modeling.stage import Row
+from hier_sgg.modeling.word_vectors import WordVectors
 from hier_sgg.words import Kind, match_names
 
 from .weights import Weights, frozen_tensors
@@ -24,18 +25,51 @@ logger = logging.getLogger(__name__)
 
 Build = Callable[[LabelSpace], SceneGraphRCNN]
 Layout = tuple[list[Row], list[Row]]  # An axis's rows in the weights, and in the model.
+Axes = dict[int, Layout]
 
 
-def carry_over(weights: Weights, model: SceneGraphRCNN, build: Build) -> Weights:
-    """`weights` with their rows where `model` has those names. Its other rows stay as they are.
+def carry_over(
+    weights: Weights,
+    model: SceneGraphRCNN,
+    build: Build,
+    predicate_origins: Mapping[str, str] | None = None,
+) -> Weights:
+    """`weights` with their rows where `model` has those names.
+
+    A new name gets the rows of its origin. Without one, the model's rows stay as they are.
 
     Args:
         build: makes the same model for other names.
+        predicate_origins: like the `origin_of` of the model's labels, which is for classes.
     """
     new = model.labels
     if weights.labels is None or _names(weights.labels) == _names(new):
         return weights
-    old, larger = respelled(weights.labels, new.objects, new.predicates), _with_more_names(new)
+    old = respelled(weights.labels, new.objects, new.predicates)
+    origins = {"class": new.origin_of, "predicate": predicate_origins or {}}
+    # A new word has a vector of its own, which already lies near those of its kin.
+    texts = {f"{k}.vectors" for k, part in model.named_modules() if isinstance(part, WordVectors)}
+    frozen, own, tensors = frozen_tensors(model), model.state_dict(), {}
+    for name, axes in name_axes(old, model, build).items():
+        if name not in weights.tensors:
+            continue
+        starts = {} if name in texts or name in frozen else origins
+        tensors[name], lacking = _by_name(weights.tensors[name], own[name], axes, starts)
+        if lacking and name in frozen:
+            part = name.split(".")[0]
+            raise InputError(
+                f"{weights.path} has nothing for {lacking[0][1]!r}, and its {part} is frozen"
+            )
+    logger.info(f"{weights.path} has another vocabulary. Keeping the rows of {_kept(old, new)}")
+    pairs = [pair for pair in new.origin_of.items() if pair[0] not in old.source_classes]
+    for name, origin in [*pairs, *origins["predicate"].items()]:
+        logger.info(f"{name!r} starts from {origin!r}")
+    return replace(weights, tensors=tensors, labels=new)
+
+
+def name_axes(old: LabelSpace, model: SceneGraphRCNN, build: Build) -> dict[str, Axes]:
+    """For each tensor, its axes that run over names. One with an unknown layout is left out."""
+    new, larger = model.labels, _with_more_names(model.labels)
     stages = [module for module in model.modules() if isinstance(module, Stage)]
     layouts = {
         (len(after), len(grown)): (before, after)
@@ -44,20 +78,13 @@ def carry_over(weights: Weights, model: SceneGraphRCNN, build: Build) -> Weights
     }
     with torch.random.fork_rng(devices=[]):
         probe = build(larger).state_dict()
-    frozen, tensors = frozen_tensors(model), {}
-    for name, fresh in model.state_dict().items():
-        sizes = zip(fresh.shape, probe[name].shape, strict=True)
-        axes = {dim: layouts.get(size) for dim, size in enumerate(sizes) if size[0] != size[1]}
-        if name not in weights.tensors or None in axes.values():
-            continue
-        tensors[name], lacking = _by_name(weights.tensors[name], fresh, axes)  # type: ignore[arg-type]
-        if lacking and name in frozen:
-            part = name.split(".")[0]
-            raise InputError(
-                f"{weights.path} has nothing for {lacking[0][1]!r}, and its {part} is frozen"
-            )
-    logger.info(f"{weights.path} has another vocabulary. Keeping the rows of {_kept(old, new)}")
-    return replace(weights, tensors=tensors, labels=new)
+    axes = {}
+    for name, values in model.state_dict().items():
+        sizes = enumerate(zip(values.shape, probe[name].shape, strict=True))
+        growing = {dim: size for dim, size in sizes if size[0] != size[1]}
+        if all(size in layouts for size in growing.values()):
+            axes[name] = {dim: layouts[size] for dim, size in growing.items()}
+    return axes
 
 
 def respelled(
@@ -70,7 +97,9 @@ def respelled(
             sorted(set(old) - set(new), key=old.index),
             [x for x in new if x not in old],
         )
-        matches = zip(added, match_names(added, dropped, kind), strict=True)
+        # A class under a synonym would lose a pretrained detector's class that it met without.
+        synonyms = labels.synonyms or kind == "predicates"
+        matches = zip(added, match_names(added, dropped, kind, synonyms=synonyms), strict=True)
         return {dropped[index]: name for name, index in reversed(list(matches)) if index >= 0}
 
     classes = renaming(labels.objects, objects, "objects")
@@ -102,10 +131,15 @@ def _with_more_names(labels: LabelSpace) -> LabelSpace:
     )
 
 
-def _by_name(old: Tensor, fresh: Tensor, axes: dict[int, Layout]) -> tuple[Tensor, list[Row]]:
-    """`fresh` with the values of `old` where the names match, and the rows that stay fresh.
+def _by_name(
+    old: Tensor, fresh: Tensor, axes: Axes, origins: Mapping[str, Mapping[str, str]]
+) -> tuple[Tensor, list[Row]]:
+    """`fresh` with the values of `old` where the names match, and the rows that `old` lacks.
 
     A tensor that differs in more than its names comes back as it is, and so will not fit.
+
+    Args:
+        origins: by the kind of row, the name whose values stand in for each new one's.
     """
     shape = [len(axes[dim][0]) if dim in axes else size for dim, size in enumerate(fresh.shape)]
     if not axes or list(old.shape) != shape:
@@ -113,11 +147,18 @@ def _by_name(old: Tensor, fresh: Tensor, axes: dict[int, Layout]) -> tuple[Tenso
     merged, is_known, lacking = old, torch.tensor(True), []
     for dim, (before, after) in axes.items():
         places = {row: place for place, row in enumerate(before)}
-        rows = torch.tensor([places.get(row, -1) for row in after])
+        stand_ins = [_origin(row, origins) for row in after]
+        pairs = zip(after, stand_ins, strict=True)
+        rows = torch.tensor([places.get(row, places.get(other, -1)) for row, other in pairs])
         merged = merged.index_select(dim, rows.clamp(min=0))
         is_known = is_known & (rows >= 0).view(-1, *[1] * (old.ndim - dim - 1))
         lacking += [row for row in after if row not in places]
     return merged.to(fresh.dtype).where(is_known, fresh.cpu()), lacking
+
+
+def _origin(row: Row, origins: Mapping[str, Mapping[str, str]]) -> Row:
+    kind, *rest = row
+    return (kind, origins[kind].get(rest[0], rest[0]), *rest[1:]) if kind in origins else row
 
 
 def _kept(old: LabelSpace, new: LabelSpace) -> str:

@@ -17,7 +17,7 @@ from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.modeling.frameworks.base import FOR_PROPOSALS
 from hier_sgg.modeling.sources.base import saved_name
 
-from .model_file import locate, read_model_info
+from .model_file import ModelInfo, locate, read_model_info
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ class Weights:
         labels: the names that they were trained with, if they are ours.
         extras: what else the file holds, such as a checkpoint's trainer state.
         image_format: the INPUT.FORMAT that they were trained with, if the file says so.
+        info: a model file's metadata.
     """
 
     path: str
@@ -55,6 +56,7 @@ class Weights:
     labels: LabelSpace | None = None
     extras: dict[str, Any] = field(default_factory=dict)
     image_format: str = ""
+    info: ModelInfo | None = None
 
     @classmethod
     def read(cls, path: str) -> "Weights":
@@ -65,8 +67,8 @@ class Weights:
         except (OSError, AssertionError) as error:
             raise InputError(f"{path} cannot be downloaded: {error}") from None
         if path.endswith(".safetensors"):
-            cfg, tensors = read_model_info(local).cfg, safetensors.torch.load_file(local)
-            return cls(path, tensors, LabelSpace.of(cfg), image_format=cfg.INPUT.FORMAT)
+            info, tensors = read_model_info(local), safetensors.torch.load_file(local)
+            return cls(path, tensors, LabelSpace.of(info.cfg), {}, info.cfg.INPUT.FORMAT, info)
         with open(local, "rb") as file:
             try:
                 if path.endswith(".pkl"):
@@ -93,6 +95,14 @@ class Weights:
     def has_relations(self) -> bool:
         return any(name.startswith("relation_head.") for name in self.tensors)
 
+    def unused_by(self, model: SceneGraphRCNN) -> list[str]:
+        """The names of their relation head's tensors that `model` lacks."""
+        own = model.state_dict()
+        unused = [k for k in self.tensors if k not in own and k.startswith("relation_head")]
+        if model.source.needs_boxes:  # It has no use for the layers that refine proposals.
+            return [name for name in unused if not any(part in name for part in FOR_PROPOSALS)]
+        return unused
+
     def load_into(self, model: SceneGraphRCNN, *, complete: bool) -> None:
         """
         Args:
@@ -116,10 +126,7 @@ class Weights:
                 shapes = tuple(stored[name].shape), tuple(own[name].shape)
                 problem = f"has {name} in shape {shapes[0]}, and the model needs {shapes[1]}"
             raise InputError(f"{self.path} does not fit the config: it {problem}")
-        unused = [name for name in stored if name not in own and name.startswith("relation_head")]
-        if model.source.needs_boxes:  # It has no use for the layers that refine proposals.
-            unused = [name for name in unused if not any(part in name for part in FOR_PROPOSALS)]
-        if complete and unused:
+        if complete and (unused := self.unused_by(model)):
             raise InputError(f"{self.path} does not fit the config, which has no {unused[0]}")
         if missing:
             parts = dict.fromkeys(".".join(name.split(".")[:2]) for name in missing)

@@ -61,6 +61,9 @@ def _add_run_config(cfg: CfgNode) -> None:
     cfg.DATASETS.ALIKE = []
 
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
+    # Fine-tuning ends after this many passes over the data, if that is before MAX_ITER. 0 turns
+    # that off, and so does a MAX_ITER in a later config file or on the command line.
+    cfg.SOLVER.TUNING_EPOCHS = 0.0
     cfg.SOLVER.OPTIMIZER = "SGD"  # or "AdamW"
     cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
     cfg.SOLVER.BACKBONE_START_ITER = 0  # The backbone's rate is 0 before this iteration.
@@ -92,7 +95,8 @@ def _add_model_config(model: CfgNode) -> None:
     model.FROZEN_DETECTOR = False
     # Off, the model only detects, to be loaded later with FROZEN_DETECTOR.
     model.RELATION_ON = True
-    # On, a model that starts from MODEL.WEIGHTS keeps their words beside those of the data.
+    # On, a model that starts from MODEL.WEIGHTS keeps their words, and what it knows of them.
+    # Off, it has only the data's words, and all its layers learn at the full rate.
     model.KEEP_WORDS = True
 
     model.BACKBONE.FROZEN = False

@@ -58,8 +58,10 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
     Unlike yacs, this reads text as the setting's type asks: 1 for 1.0, `true` for True, a lone name
     for a list of one, names without quotes in a list, nothing for an empty list, ~ for the home.
     """
-    defaults = flatten(cfg)
-    for key, value in flatten(settings).items():
+    defaults, given = flatten(cfg), flatten(settings)
+    if "SOLVER.MAX_ITER" in given:  # A run's length is what was said last, in steps or in epochs.
+        given = {"SOLVER.TUNING_EPOCHS": 0.0} | given
+    for key, value in given.items():
         if key not in defaults:
             if not (inner := [name for name in defaults if name.startswith(f"{key}.")]):
                 hint = did_you_mean(key.upper(), defaults)

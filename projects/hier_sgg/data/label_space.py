@@ -26,6 +26,8 @@ class LabelSpace:
         object_counts, predicate_counts: how often training saw each name.
         detected: the classes of the source of objects, if they are not all of `objects`.
         synonyms: whether a pretrained detector's classes meet these by synonyms too.
+        origins: for each class, the place of the one that fine-tuning started it from, or -1.
+            Empty if there is none.
     """
 
     objects: tuple[str, ...]
@@ -36,6 +38,7 @@ class LabelSpace:
     predicate_counts: tuple[int, ...]
     detected: tuple[str, ...] = ()
     synonyms: bool = field(default=False, compare=False)
+    origins: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, cfg: CfgNode) -> "LabelSpace":
@@ -76,6 +79,15 @@ class LabelSpace:
     @property
     def source_classes(self) -> tuple[str, ...]:
         return self.detected or self.objects
+
+    @cached_property
+    def origin_of(self) -> dict[str, str]:
+        """Such as {"man": "person"}."""
+        return {self.objects[i]: self.objects[j] for i, j in enumerate(self.origins) if j >= 0}
+
+    def founder_of(self, name: str) -> str:
+        """The class at the end of that class's chain of origins."""
+        return self.founder_of(self.origin_of[name]) if name in self.origin_of else name
 
 
 @dataclass(frozen=True, eq=False)

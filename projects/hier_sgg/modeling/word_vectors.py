@@ -24,13 +24,12 @@ class WordVectors(nn.Module):
         channels: D, which is known without the encoder.
     """
 
-    vectors: Tensor
-
     @configurable
     def __init__(self, words: Sequence[str], *, encoder: str, channels: int) -> None:
         super().__init__()
         self.words, self.encoder, self.channels = tuple(words), encoder, channels
-        self.register_buffer("vectors", torch.zeros(len(words), channels))  # Zero until known.
+        # Zero until they are known. Only fine-tuning trains them.
+        self.vectors = nn.Parameter(torch.zeros(len(words), channels), requires_grad=False)
         self._is_complete = False
         self._others: dict[str, Tensor] = {}
         self.register_load_state_dict_post_hook(_check_again)
@@ -45,7 +44,7 @@ class WordVectors(nn.Module):
         if not self._is_complete:
             rows = (~self.vectors.any(1)).nonzero().squeeze(1)
             if len(rows):
-                self.vectors[rows] = self._embed([self.words[row] for row in rows.tolist()])
+                self.vectors.data[rows] = self._embed([self.words[row] for row in rows.tolist()])
             self._is_complete = True
         return self.vectors
 

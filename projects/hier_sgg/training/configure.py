@@ -14,7 +14,7 @@ from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import LabelSpace, Splits, hold_out
 from hier_sgg.data.layouts import layout_words
 from hier_sgg.errors import InputError
-from hier_sgg.hierarchy import Hierarchy, build_hierarchy
+from hier_sgg.hierarchy import Hierarchy, build_hierarchy, hierarchy_for
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.modeling.classifiers import classifier_type
 from hier_sgg.modeling.sources import source_name, source_type
@@ -22,6 +22,7 @@ from hier_sgg.modeling.stage import look_up
 from hier_sgg.structures import Vocabulary
 
 from .checks import check_relations
+from .origins import class_origins
 from .output_folder import saved_settings
 
 
@@ -39,6 +40,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         follow_weights(cfg, weights)
     objects, predicates = _counts(cfg, splits.train)
     detected: tuple[str, ...] = ()
+    earlier, known_hierarchy = None, None
     if cfg.MODEL.KEEP_WORDS and weights and weights.labels:
         earlier = respelled(weights.labels, tuple(objects), tuple(predicates))
         if earlier.detected:  # A detector of more classes than the model names keeps that many.
@@ -47,6 +49,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         detected = tuple(name for name in detected if name in objects)
         if weights.has_relations:
             predicates.update(dict(zip(earlier.predicates, earlier.predicate_counts, strict=True)))
+            known_hierarchy = earlier.hierarchy
         weights = replace(weights, labels=earlier)
     if classifier_type(cfg).is_open:
         known = Vocabulary(tuple(objects), tuple(predicates))
@@ -54,7 +57,7 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         detected = detected or (known.objects if classes else ())
         objects.update(dict.fromkeys(classes, 0))  # No photo shows what they look like.
         predicates.update(counts)
-    hierarchy = _hierarchy(cfg, tuple(predicates), splits.train)
+    hierarchy = _hierarchy(cfg, tuple(predicates), splits.train, known_hierarchy)
     labels = LabelSpace(
         objects=tuple(objects),
         predicates=tuple(predicates),
@@ -65,7 +68,11 @@ def configure_from_data(cfg: CfgNode) -> Splits:
         detected=detected,
         synonyms=cfg.MODEL.DATA.SYNONYMS or not cfg.MODEL.DATA.OBJECTS,  # As its run had it.
     )
-    replace(labels, detected=source_type(cfg).classes_of(cfg, labels, weights)).write_to(cfg)
+    labels = replace(labels, detected=source_type(cfg).classes_of(cfg, labels, weights))
+    if earlier:
+        origins = class_origins(earlier, labels, cfg.MODEL.ROI_RELATION_HEAD.TEXT.ENCODER)
+        labels = replace(labels, origins=origins, synonyms=earlier.synonyms)
+    labels.write_to(cfg)
     return splits
 
 
@@ -121,12 +128,16 @@ def _counts(cfg: CfgNode, train: Dataset) -> tuple[Counter[str], Counter[str]]:
     return objects, counted(names.predicates, predicates)
 
 
-def _hierarchy(cfg: CfgNode, predicates: tuple[str, ...], train: Dataset) -> Hierarchy:
+def _hierarchy(
+    cfg: CfgNode, predicates: tuple[str, ...], train: Dataset, known: Hierarchy | None
+) -> Hierarchy:
     settings = cfg.MODEL.HIERARCHY
     if not predicates:  # A detector alone, on data that has only boxes.
         return Hierarchy({}, ())
     if settings.FILE:
         return Hierarchy.load(settings.FILE, predicates)
+    if known is not None:
+        return hierarchy_for(predicates, known, encoder=settings.ENCODER or None)
     return build_hierarchy(
         predicates,
         min(settings.NUM_GROUPS, len(predicates)) or None,

@@ -1,6 +1,6 @@
 """A run as the `train` command makes it: with a lock on its folder, a log and the rule on files."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,13 @@ from detectron2.config import CfgNode
 from detectron2.engine.hooks import CallbackHook
 from detectron2.utils import comm
 
-from hier_sgg.checkpoint.model_file import FINAL_MODEL, locate, read_model_info
+from hier_sgg.checkpoint.model_file import FINAL_MODEL, locate
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.config import check_same_model
-from hier_sgg.data.splits import with_given_names
+from hier_sgg.data.splits import load_splits, with_given_names
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, set_aside, writing_as
+from hier_sgg.structures import Vocabulary
 
 from .checks import (
     check_detections,
@@ -26,6 +27,7 @@ from .checks import (
 from .configure import configure_from_data, follow_weights, use_scene_graph_model
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
+from .output_words import has_output_words, score_in_data_words
 from .trainer import Trainer
 
 
@@ -128,12 +130,17 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         use_scene_graph_model(cfg)
         follow_weights(cfg, weights)
         weights.labels.write_to(cfg)
-    if weights.path.endswith(".safetensors"):
-        trained = read_model_info(weights.path).cfg
+    if weights.info:
+        trained = weights.info.cfg
         cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
         head = cfg.MODEL.ROI_RELATION_HEAD
         head.IN_FEATURES = head.IN_FEATURES or trained.MODEL.ROI_RELATION_HEAD.IN_FEATURES
         check_same_model(cfg, trained)
+    if has_output_words(weights):
+        trained_words = Vocabulary((), ())
+        with suppress(InputError):  # Scoring does not need DATASETS.TRAIN.
+            trained_words = load_splits(cfg).train.vocabulary
+        score_in_data_words(cfg, trained_words, weights)
     check_vocabulary(cfg)
     check_test_sets(cfg)
     check_photos(cfg, "TEST")

@@ -5,6 +5,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,7 @@ from .checks import (
     check_training,
 )
 from .configure import configure_from_data
+from .fine_tuning import FineTuning
 from .fingerprint import Fingerprint, changes, training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
@@ -79,6 +81,7 @@ class Trainer(DefaultTrainer):
 
     Attributes:
         network: the model, without the wrapper for several processes.
+        tuning: if the run goes on from a trained model, and keeps what that knew.
         skipped: the training images that this process could not read.
     """
 
@@ -86,7 +89,8 @@ class Trainer(DefaultTrainer):
         # `DefaultTrainer.__init__` cannot wrap a model for several CPU processes, and its
         # checkpointer runs the code in a weights file. These are its steps, in its order.
         TrainerBase.__init__(self)
-        self.cfg = cfg = _for_training(self.auto_scale_workers(cfg, comm.get_world_size()))
+        cfg, self.tuning = _for_training(self.auto_scale_workers(cfg, comm.get_world_size()))
+        self.cfg = cfg
         self.splits, self.max_iter = load_splits(cfg), cfg.SOLVER.MAX_ITER
         self.skipped: set[str] = set()
         self._batch: Batch = []
@@ -96,6 +100,8 @@ class Trainer(DefaultTrainer):
         np.random.seed([cfg.SEED, comm.get_rank()])  # noqa: NPY002  Detectron2's loaders use it.
         self.network = self.build_model(cfg)
         self.network.fit_priors(self.splits.train)
+        if self.tuning:
+            self.tuning.prepare(self.network, self._build_for)
         optimizer = self.build_optimizer(cfg, self.network)
         batches = self._seeding_each_step(self.build_train_loader(cfg))
         on_gpu = self.network.device.type == "cuda"
@@ -185,8 +191,7 @@ class Trainer(DefaultTrainer):
         evaluators: Sequence[DatasetEvaluator] | DatasetEvaluator | None = None,
     ) -> dict[str, Any]:
         """Score DATASETS.TEST, and show the figures. Those of several sets are keyed by name."""
-        labels = getattr(getattr(model, "module", model), "labels", None) or LabelSpace.of(cfg)
-        cfg, results = _with_classes(cfg, labels), {}
+        cfg, results = _with_names_of(getattr(model, "module", model), cfg), {}
         evaluators = [evaluators] if isinstance(evaluators, DatasetEvaluator) else evaluators
         names = cfg.DATASETS.TEST
         chosen = evaluators or (cls.build_evaluator(cfg, name) for name in names)
@@ -207,7 +212,9 @@ class Trainer(DefaultTrainer):
             return
         if resume:
             logger.info(f"There is no checkpoint in {self.cfg.OUTPUT_DIR}, so this is the start")
-        if self.cfg.MODEL.WEIGHTS:
+        if self.tuning:
+            self.tuning.carried.load_into(self.network, complete=False)
+        elif self.cfg.MODEL.WEIGHTS:
             weights = Weights.read(self.cfg.MODEL.WEIGHTS)
             weights = carry_over(weights, self.network, self._build_for)
             weights.load_into(self.network, complete=False)
@@ -263,7 +270,8 @@ class Trainer(DefaultTrainer):
         comm.synchronize()  # Every rank has read what it needs from the folder.
         if comm.is_main_process():
             self.fingerprint  # noqa: B018  Of the data as it is now, not at the first checkpoint.
-            start_run(with_given_names(self.cfg), self.start_iter, also)
+            cfg = self.tuning.as_asked(self.cfg) if self.tuning else self.cfg
+            start_run(with_given_names(cfg), self.start_iter, also)
         self._has_folder = True
 
     def train(self) -> dict[str, Any]:
@@ -290,12 +298,15 @@ class Trainer(DefaultTrainer):
             logger.info(f"Keeping the weights that validated best: {validation}")
         copy_from_main_process(self.network)
         calibration = calibrate(cfg, self.network, self.splits.val)
+        if self.tuning:
+            cfg, calibration = self.tuning.for_saving(cfg, calibration)
         if comm.is_main_process():
             save_model(folder / FINAL_MODEL, self.network, cfg, calibration, validation)
 
     def run_step(self) -> None:
         try:
-            with self.network.register_forward_hook(self._check_losses):
+            shares = self.tuning.shares.applied() if self.tuning else nullcontext()
+            with shares, self.network.register_forward_hook(self._check_losses):
                 super().run_step()
         except FloatingPointError as error:  # From the RPN, whose boxes are not finite.
             raise self._diverged(self._file_names(), str(error)) from None
@@ -325,26 +336,27 @@ class Trainer(DefaultTrainer):
             yield batch
 
 
-def _for_training(cfg: CfgNode) -> CfgNode:
+def _for_training(cfg: CfgNode) -> tuple[CfgNode, FineTuning | None]:
     """A frozen copy, checked, with a seed, the data's classes and the held-out images left out."""
     cfg = with_given_names(cfg)
     check_training(cfg)
     cfg.OUTPUT_DIR = os.path.expanduser(cfg.OUTPUT_DIR)
     if cfg.SEED < 0:
         cfg.SEED = int(comm.shared_random_seed())
+    check_photos(cfg, "TRAIN", "VAL", "TEST")
+    splits = configure_from_data(cfg)
+    tuning = FineTuning.configure(cfg, splits.train)
     # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
     cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
-    check_photos(cfg, "TRAIN", "VAL", "TEST")
-    splits = configure_from_data(cfg)
     check_test_sets(cfg)
     check_detections(cfg, "TRAIN", "VAL", "TEST")
     check_object_counts(cfg, splits.val)
     cfg.freeze()
-    return cfg
+    return cfg, tuning
 
 
-def _with_classes(cfg: CfgNode, labels: LabelSpace) -> CfgNode:
+def _with_names_of(model: nn.Module, cfg: CfgNode) -> CfgNode:
     """A frozen copy with a model's own names, and without the held-out images if it has TRAIN."""
     try:
         cfg = held_out_config(cfg).clone()
@@ -352,6 +364,9 @@ def _with_classes(cfg: CfgNode, labels: LabelSpace) -> CfgNode:
     except InputError:  # Without a split, as when VAL is TRAIN, all of TRAIN counts as trained on.
         cfg = with_given_names(cfg)
         cfg.DATASETS.VAL, cfg.DATASETS.VAL_FRACTION = (), 0.0
-    labels.write_to(cfg)
+    if isinstance(model, SceneGraphRCNN):
+        model.labels.write_to(cfg)
+        if (words := model.decoder.words.vocabulary) != OutputWords.of(cfg).vocabulary:
+            cfg.TEST.OBJECTS, cfg.TEST.PREDICATES = list(words.objects), list(words.predicates)
     cfg.freeze()
     return cfg

@@ -16,19 +16,22 @@ CLOSE = 0.7
 
 
 def closest_names(
-    names: Sequence[str], known: Sequence[str], encoder: StrPath = DEFAULT_ENCODER
+    names: Sequence[str], known: Sequence[str], encoder: StrPath | None = DEFAULT_ENCODER
 ) -> list[int]:
     """For each name, the index of the closest `known` one, or -1 if none is close.
 
     That is the same thing by another name, or else the nearest more general kind, or else the
     nearest more special one. The encoder is loaded only for names that have none of these, and
-    it never joins two that the table of kinds keeps apart, such as "horse" and "cow".
+    it never joins two that the table of kinds keeps apart, such as "horse" and "cow". Without an
+    encoder, such names get -1.
     """
     closest = match_names(names, known)
     ours, others = lineages(names), lineages(known)
     for row, lineage in enumerate(ours):
         if closest[row] < 0:
             closest[row] = _nearest_kin(lineage, others)
+    if encoder is None:
+        return closest
     is_listed = np.array([other.is_listed for other in others], bool)
     undecided = {row: ~(is_listed & ours[row].is_listed) for row in range(len(names))}
     if rows := [row for row, columns in undecided.items() if closest[row] < 0 and columns.any()]:

@@ -272,6 +272,9 @@ class RelationHead(Stage):
         labels, counts = graph.field("gt_labels"), graph.object_counts[: len(truth)]
         logits = fine.object_logits[: sum(counts)]
         targets = F.one_hot(labels[: len(logits)], logits.shape[1]).float()
+        if self.names is not None and graph.knows_labels:
+            # It names only given boxes, so a detection that nobody annotated teaches it nothing.
+            targets[:, -1] = 0
         known = known_of_rows([true.known_classes for true in truth], counts)
         losses = {"loss_object": self.object_criterion(logits, targets, known)}
         if fine.box_deltas is not None:

@@ -10,6 +10,7 @@ from torchvision.ops import nms
 
 from ...backbones import Features
 from .classes import as_ours
+from .families import Families
 
 CANDIDATES = 8  # NMS looks at this many times the objects that may stay.
 LOWEST_SCORE = 0.005
@@ -50,6 +51,7 @@ class Detector(nn.Module):
         tuned: called with the features and, in training, the `Target`s. It
             returns (B, Q, 4) boxes, their (B, Q, C) scores and its losses.
         learned: for each class, whether `tuned` has had examples of it.
+        families: if some classes started from others.
         limit: the most objects in an image.
     """
 
@@ -62,11 +64,13 @@ class Detector(nn.Module):
         tuned: nn.Module | None,
         *,
         learned: Sequence[bool],
+        families: Families | None = None,
         limit: int = 48,
         nms_thresh: float = 0.4,
     ) -> None:
         super().__init__()
         self.tuned, self.limit, self.nms_thresh = tuned, limit, nms_thresh
+        self.families = families
         self.register_buffer("pretrained_rows", pretrained_rows, persistent=False)
         self.register_buffer("learned", torch.tensor(learned), persistent=False)
 
@@ -84,6 +88,12 @@ class Detector(nn.Module):
 
     def select(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """One image's (N, 4) boxes, (N,) scores and (N,) classes, after NMS within each class."""
+        if self.families is None:
+            return self._best(boxes, scores)
+        kept, kept_scores, founders = self._best(boxes, self.families.joined(scores))
+        return kept, kept_scores, self.families.named(kept, founders, boxes, scores)
+
+    def _best(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         classes = len(self.pretrained_rows)
         scores = scores * (boxes[:, 2:] > boxes[:, :2]).all(1, keepdim=True)
         scores, cells = scores.flatten().topk(min(CANDIDATES * self.limit, int(scores.numel())))

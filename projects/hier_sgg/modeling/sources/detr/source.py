@@ -15,6 +15,7 @@ from ...objects import Objects, Truth, extent_of
 from ..base import SOURCE_REGISTRY, Source, SourceOutput
 from .classes import detector_classes
 from .detector import Detector, Target
+from .families import Families
 from .heads import Heads
 from .tuned_decoder import TunedDecoder
 
@@ -80,7 +81,10 @@ class Detr(Source):
             own.EXTRA_CLASSES,
             labels.synonyms,
         )
-        tuned = tuner(backbone, rows, own.DROPOUT)
+        classes = labels.source_classes
+        founders = [classes.index(labels.founder_of(name)) for name in classes]
+        # The tuned layers hear what the detector says of "person" as evidence of "man" too.
+        tuned = tuner(backbone, rows.where(rows >= 0, rows[founders]), own.DROPOUT)
         if tuned is None and (rows < 0).all():
             raise InputError(
                 f"{own.NAME} knows none of the data's classes. Tune it with MODEL.DETR.TUNE, or "
@@ -91,6 +95,7 @@ class Detr(Source):
             rows,
             tuned,
             learned=[tuned is not None and labels.object_counts[i] > 0 for i in places],
+            families=Families(founders) if len(set(founders)) < len(classes) else None,
             limit=at_least_one("MODEL.DETR.DETECTIONS", own.DETECTIONS),
             nms_thresh=own.NMS_THRESH,
         )
@@ -115,7 +120,11 @@ class Detr(Source):
         all_boxes, all_scores, losses = self.detector.candidates(features, targets)
         all_scores, objects = all_scores if truth else all_scores * self.wanted, []
         for image, size in enumerate(features.image_sizes):
-            shares, scores, labels = self.detector.select(all_boxes[image], all_scores[image])
+            scores = all_scores[image]
+            # Of a class that its data set lacks, an object would be taught to have no relations.
+            if targets and (known := targets[image].known) is not None:
+                scores = scores * known
+            shares, scores, labels = self.detector.select(all_boxes[image], scores)
             boxes = shares * extent_of(size).to(shares).repeat(2)
             objects.append(Objects(size, boxes, scores, labels, self.labels.source_classes))
         return objects, losses
