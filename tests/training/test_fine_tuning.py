@@ -10,7 +10,7 @@ from hier_sgg import training
 from hier_sgg.checkpoint.model_file import read_model_info, save_model
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.config import flatten, load_config
-from hier_sgg.data import OutputWords
+from hier_sgg.data import OutputWords, SceneGraphMapper
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
@@ -160,3 +160,9 @@ def test_the_schedule_follows_the_data(tuning, epochs, warm_up, steps):
 def test_a_number_of_steps_that_is_given_later_wins():
     assert load_config("small/fast.yaml").SOLVER.TUNING_EPOCHS > 0
     assert load_config("small/fast.yaml", ["SOLVER.MAX_ITER", "900"]).SOLVER.TUNING_EPOCHS == 0
+
+
+def test_a_set_with_left_of_has_right_of_in_its_mirror_images():
+    mapper = SceneGraphMapper(vocabulary=LABELS.vocabulary)
+    known = mapper._known_names(Vocabulary(LABELS.objects, ("left of",)))["known_predicates"]
+    assert known.tolist() == [False, False, True, True]

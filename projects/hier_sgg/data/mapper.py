@@ -232,7 +232,9 @@ class SceneGraphMapper:
     def _known_names(self, own: Vocabulary) -> dict[str, torch.Tensor]:
         """Which of the model's names a data set has. Of the rest, its annotations say nothing."""
         if own not in self._masks:
-            masks = (torch.from_numpy(rows >= 0) for rows in self.vocabulary.indices_in(own))
+            classes, predicates = (rows >= 0 for rows in self.vocabulary.indices_in(own))
+            predicates[self.mirrored[predicates & (self.mirrored >= 0)]] = True  # After a flip.
+            masks = map(torch.from_numpy, (classes, predicates))
             by_key = zip(("known_classes", "known_predicates"), masks, strict=True)
             self._masks[own] = {key: mask for key, mask in by_key if not mask.all()}
         return self._masks[own]

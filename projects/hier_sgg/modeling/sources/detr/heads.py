@@ -40,18 +40,23 @@ class Heads(nn.Module):
         self, features: Features, targets: list[Target] | None
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         raw = self.dropout(_square_map(features)).permute(0, 2, 3, 1)
-        maps, found = self.mix(raw), found_in(features)
+        maps, pretrained = self.mix(raw), found_in(features)
         rough, rough_logits = self.proposer(maps)
         proposals = []
         for image in range(len(features.image_sizes)):
             own = self.proposer.best(rough[image].detach(), rough_logits[image].detach(), OWN_BOXES)
-            sure = found[1][image].sum(1).topk(min(THEIR_BOXES, int(found[1].shape[1]))).indices
-            boxes = [own, found[0][image, sure]]
+            sure = (
+                pretrained[1][image]
+                .sum(1)
+                .topk(min(THEIR_BOXES, int(pretrained[1].shape[1])))
+                .indices
+            )
+            boxes = [own, pretrained[0][image, sure]]
             proposals.append(
                 torch.cat([*boxes, _shaken(targets[image].boxes)] if targets else boxes)
             )
         before = torch.stack(proposals).clamp(0, 1)
-        after, logits = self.refiner(maps, raw, before, found)
+        after, logits = self.refiner(maps, raw, before, pretrained)
         if targets is None:
             return after, logits.sigmoid(), {}
 

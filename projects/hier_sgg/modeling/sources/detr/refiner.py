@@ -50,14 +50,14 @@ class Refiner(nn.Module):
         self.shifts = Classifier(width, 4, std=0.0)
 
     def forward(
-        self, maps: Tensor, raw: Tensor, boxes: Tensor, found: tuple[Tensor, Tensor]
+        self, maps: Tensor, raw: Tensor, boxes: Tensor, pretrained: tuple[Tensor, Tensor]
     ) -> tuple[Tensor, Tensor]:
-        """(B, Q, 4) better `boxes` and (B, Q, C) logits. `found` is the detector's own output."""
+        """(B, Q, 4) better `boxes` and (B, Q, C) logits. `pretrained` is the detector's output."""
         size = (boxes[:, :, 2:] - boxes[:, :, :2]).clamp(min=0.005)
         around = boxes + SURROUNDINGS * torch.cat([-size, size], 2)
         # What the detector says of the boxes that are nearly this one.
-        overlap = pairwise_ious(boxes, found[0])[..., None].square()
-        opinion = (overlap * found[1][:, None]).amax(2)
+        overlap = pairwise_ious(boxes, pretrained[0])[..., None].square()
+        opinion = (overlap * pretrained[1][:, None]).amax(2)
         evidence = [
             pool(self.narrow(maps), around, BINS).flatten(2),
             pool(maps, boxes, 1).flatten(2),

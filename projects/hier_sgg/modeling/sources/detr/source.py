@@ -30,13 +30,13 @@ _TUNERS: dict[str, Callable[[DetrBackbone, Tensor, float], nn.Module | None]] = 
 class Detr(Source):
     """
     Args:
-        wanted: (C,) bool, the classes to look for at inference; by default all.
+        is_sought: (C,) bool, the classes to look for at inference; by default all.
     """
 
     free_settings = tuple(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH"))
     is_traceable = True
     own_class: Tensor
-    wanted: Tensor
+    is_sought: Tensor
 
     @configurable
     def __init__(
@@ -44,7 +44,7 @@ class Detr(Source):
         *,
         labels: LabelSpace,
         detector: Detector,
-        wanted: Tensor | None = None,
+        is_sought: Tensor | None = None,
         lr_factor: float = 1.0,
     ) -> None:
         super().__init__(labels=labels)
@@ -54,7 +54,9 @@ class Detr(Source):
         own_class = torch.tensor([places.get(name, -1) for name in labels.objects])
         self.register_buffer("own_class", own_class, persistent=False)  # Of each of the model's.
         everything = torch.ones(len(places), dtype=torch.bool)
-        self.register_buffer("wanted", everything if wanted is None else wanted, persistent=False)
+        self.register_buffer(
+            "is_sought", everything if is_sought is None else is_sought, persistent=False
+        )
 
     @staticmethod
     def add_config(cfg: CfgNode) -> None:
@@ -102,7 +104,7 @@ class Detr(Source):
         return {
             "labels": labels,
             "detector": detector,
-            "wanted": torch.from_numpy(OutputWords.of(cfg).of_class[places] >= 0),
+            "is_sought": torch.from_numpy(OutputWords.of(cfg).of_class[places] >= 0),
             "lr_factor": cfg.SOLVER.DETECTOR_LR_FACTOR * getattr(tuned, "lr_factor", 1),
         }
 
@@ -118,7 +120,7 @@ class Detr(Source):
     ) -> SourceOutput:
         targets = list(map(self._target, truth)) if truth and self.training else None
         all_boxes, all_scores, losses = self.detector.candidates(features, targets)
-        all_scores, objects = all_scores if truth else all_scores * self.wanted, []
+        all_scores, objects = all_scores if truth else all_scores * self.is_sought, []
         for image, size in enumerate(features.image_sizes):
             scores = all_scores[image]
             # Of a class that its data set lacks, an object would be taught to have no relations.
@@ -135,5 +137,5 @@ class Detr(Source):
         known = None
         if truth.known_classes is not None:
             rows = self.own_class[truth.known_classes]
-            known = torch.zeros_like(self.wanted).index_fill_(0, rows[rows >= 0], True)
+            known = torch.zeros_like(self.is_sought).index_fill_(0, rows[rows >= 0], True)
         return Target(boxes[labels >= 0], labels[labels >= 0], known)
