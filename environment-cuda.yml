@@ -37,6 +37,7 @@ dependencies:
   - mypy
   - onnxruntime
   - pytest
+  - pytest-xdist
   - ruff
   - selenium
   - geckodriver
