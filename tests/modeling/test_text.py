@@ -65,6 +65,13 @@ def test_asking_for_few_words_does_not_raise_their_scores(build):
     assert_close(spellings.sum(1), every[:, 1])
 
 
+def test_only_the_rivals_compete_with_the_words_that_are_asked_for(build):
+    terms = Terms({"cues": torch.randn(5, 9)})
+    classifier = build(words=["left of"], RIVALS=["on", "unheard of"]).classifier
+    among_three = classifier(terms.total)[:, [2, 0, 4]].softmax(1)
+    assert_close(classifier.probabilities(terms), among_three[:, :1])
+
+
 def test_a_set_says_nothing_of_a_word_that_it_lacks(build):
     classifier, terms = build().classifier, Terms({"cues": torch.randn(2, 9)})
     targets, known = torch.eye(5)[[0, 4]], torch.tensor([[True, True, False, True]] * 2)

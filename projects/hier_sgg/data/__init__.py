@@ -3,7 +3,7 @@
 from .catalog import load_dataset, register_dataset, register_standard_datasets
 from .class_matcher import ClassMatcher
 from .detections import SavedDetections
-from .label_space import LabelSpace, OutputWords
+from .label_space import LabelSpace, OutputWords, listed_words
 from .loaders import build_test_loader, build_train_loader
 from .mapper import LAYOUT_STRIDE, SceneGraphMapper, reads_pixels
 from .relations import Relations, to_candidates
@@ -21,6 +21,7 @@ __all__ = [
     "build_test_loader",
     "build_train_loader",
     "hold_out",
+    "listed_words",
     "load_dataset",
     "load_splits",
     "reads_pixels",

@@ -104,13 +104,14 @@ class OutputWords:
 
     @classmethod
     def of(cls, cfg: CfgNode) -> "OutputWords":
-        objects = _listed(cfg.TEST.OBJECTS, "objects")
+        objects = listed_words(cfg.TEST.OBJECTS, "objects")
         return _output_words(
-            LabelSpace.of(cfg), objects, _listed(cfg.TEST.PREDICATES, "predicates")
+            LabelSpace.of(cfg), objects, listed_words(cfg.TEST.PREDICATES, "predicates")
         )
 
 
-def _listed(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
+def listed_words(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
+    """The words of a setting, which lists them or names a shipped list, as [vrd] does."""
     if len(words) == 1 and words[0] in WORD_LISTS:
         return read_words(words[0], kind)
     return read_words(list(words), kind) if words else ()

@@ -1,5 +1,7 @@
 """A classifier for any words: a predicate's weights are a linear map of its text's vector."""
 
+from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -7,10 +9,10 @@ from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hier_sgg.data import LabelSpace
+from hier_sgg.data import LabelSpace, listed_words
 from hier_sgg.errors import at_least_one
 from hier_sgg.structures import adjust_for_prior
-from hier_sgg.words import DEFAULT_ENCODER
+from hier_sgg.words import DEFAULT_ENCODER, match_names
 
 from ..layers import linear
 from ..precision import full_precision
@@ -23,34 +25,43 @@ from .base import CLASSIFIER_REGISTRY, PredicateClassifier, Terms
 class Text(PredicateClassifier):
     """A pair's vector is a query for the predicates, and then the logit of "not related".
 
-    The words that are asked for compete with all those that it was trained on. So a pair that is
-    "wearing" does not become "riding" when only that is asked for.
-
     Args:
         word_vectors: for the predicates of `labels`.
         dim: the length of the query.
+        rivals: trained predicates that take their share even when they are not asked for; by
+            default all. So "wearing" does not become "riding" when only that is asked for.
     """
 
     is_open = True
     free_settings = tuple(
-        f"MODEL.ROI_RELATION_HEAD.TEXT.{key}" for key in ("UNNAMED_RATE", "BLIND_RATE")
+        f"MODEL.ROI_RELATION_HEAD.TEXT.{key}" for key in ("RIVALS", "UNNAMED_RATE", "BLIND_RATE")
     )
+    trained_rows: Tensor
     new_vectors: Tensor
     places: Tensor
     shares: Tensor
 
     @configurable
-    def __init__(self, *, word_vectors: WordVectors, dim: int = 96, **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        word_vectors: WordVectors,
+        dim: int = 96,
+        rivals: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
         super().__init__(**options)
         self.word_vectors, self.dim = word_vectors, at_least_one("TEXT.DIM", dim)
         self.keys = nn.Linear(word_vectors.channels, dim + 1)  # A word's weights, and its bias.
 
-        # Each asked word's column among the trained predicates, which the new words follow.
-        num_trained = len(self.labels.predicates)
-        places = torch.arange(num_trained) if self.columns is None else self.columns.clone()
-        is_new = places < 0
-        places[is_new] = num_trained + torch.arange(int(is_new.sum()))
-        new_words = [word for word, new in zip(self.words, is_new, strict=True) if new]
+        # The softmax is over the trained predicates that are asked for or rivals, then new words.
+        trained = self.labels.predicates
+        columns = list(range(len(trained))) if self.columns is None else self.columns.tolist()
+        rows = sorted({*columns, *match_names(rivals or trained, trained, "predicates")} - {-1})
+        new_words = [word for word, column in zip(self.words, columns, strict=True) if column < 0]
+        place_of, new_places = {row: place for place, row in enumerate(rows)}, count(len(rows))
+        places = torch.tensor([place_of[x] if x >= 0 else next(new_places) for x in columns])
+        self.register_buffer("trained_rows", torch.tensor(rows).long(), persistent=False)
         self.register_buffer("new_vectors", word_vectors.others(new_words), persistent=False)
         self.register_buffer("places", places, persistent=False)
         # Spellings of one predicate divide its probability.
@@ -62,6 +73,8 @@ class Text(PredicateClassifier):
         own.ENCODER = DEFAULT_ENCODER  # For predicates and objects' names; on the hub, or a folder.
         own.ENCODER_CHANNELS = 384
         own.DIM = 96
+        # The predicates that compete with those asked for, as in TEST.PREDICATES. Empty is all.
+        own.RIVALS = []
         # So that it works from pixels alone and from names alone, training hides all the names of
         # this share of the photos, and the appearance of this share of the pairs.
         own.UNNAMED_RATE = 0.0
@@ -69,11 +82,11 @@ class Text(PredicateClassifier):
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        options = super().from_config(cfg)
-        word_vectors = WordVectors(cfg, options["labels"].predicates)
+        options, own = super().from_config(cfg), cfg.MODEL.ROI_RELATION_HEAD.TEXT
         return options | {
-            "word_vectors": word_vectors,
-            "dim": cfg.MODEL.ROI_RELATION_HEAD.TEXT.DIM,
+            "word_vectors": WordVectors(cfg, options["labels"].predicates),
+            "dim": own.DIM,
+            "rivals": listed_words(own.RIVALS, "predicates"),
         }
 
     @property
@@ -87,19 +100,19 @@ class Text(PredicateClassifier):
         return torch.cat([self._logits(vectors, self.word_vectors.own()), vectors[:, -1:]], 1)
 
     def probabilities(self, terms: Terms) -> Tensor:
-        vectors, counts = terms.total, self.counts
-        with full_precision(counts.device):
-            logits = terms.with_prior(self(vectors))
+        vectors, own = terms.total, self.word_vectors.own()
+        with full_precision(own.device):
+            # Of what is not in its vector, a new word takes that of the nearest trained one.
+            rows = self.trained_rows
             if len(self.new_vectors):
-                # Of what is not in its vector, a new word takes that of the nearest trained one.
-                nearest = (self.new_vectors @ self.word_vectors.own().T).argmax(1)
-                new = self._logits(vectors, self.new_vectors)
-                new = new if terms.prior is None else new + terms.prior[:, nearest]
-                logits = torch.cat([logits[:, :-1], new, logits[:, -1:]], 1)
-                counts = torch.cat([counts, counts[nearest]])
-        chances = logits[:, :-1].softmax(1) if self.given_related else logits.softmax(1)[:, :-1]
-        chances = adjust_for_prior(chances, counts, self.logit_adjustment)
-        return chances[:, self.places] * self.shares
+                rows = torch.cat([rows, (self.new_vectors @ own.T).argmax(1)])
+            logits = self._logits(vectors, torch.cat([own[self.trained_rows], self.new_vectors]))
+        if terms.prior is not None:
+            logits = logits + terms.prior[:, rows] - terms.prior[:, -1:]
+        if not self.given_related:
+            logits = torch.cat([logits, vectors[:, -1:]], 1)
+        chances = logits.softmax(1)[:, self.places] * self.shares
+        return adjust_for_prior(chances, self.counts[rows[self.places]], self.logit_adjustment)
 
     def _logits(self, vectors: Tensor, words: Tensor) -> Tensor:
         """(P, n) of (P, W) vectors and (n, D) word vectors."""

@@ -150,9 +150,9 @@ class Light(Framework):
         graph, _ = super().propose(objects, encoded, targets)
         logits, related = [], []
         by_image = (side.split(graph.object_counts) for side in vectors)
-        for image, wanted, *sides in zip(objects, targets, *by_image, strict=True):
+        for image, true_pairs, *sides in zip(objects, targets, *by_image, strict=True):
             logits.append(self.ranker.logits(image.boxes, *sides).flatten())
-            related.append(wanted.rows.flatten() > 0)
+            related.append(true_pairs.rows.flatten() > 0)
         total = F.binary_cross_entropy_with_logits(
             torch.cat(logits), torch.cat(related).float(), reduction="sum"
         )

@@ -36,6 +36,8 @@ from .pooling import Pooler
 
 MAX_OBJECTS = 1000
 MAX_REGIONS = 50_000
+# A class's chance among those that the head knows. It is high, as a box may show none of them.
+SURE_OF_NAME = 0.9
 
 
 @dataclass(frozen=True)
@@ -244,7 +246,7 @@ class RelationHead(Stage):
     def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
         """The objects with the classes, scores and boxes that their source left to the head.
 
-        A given object without a name gets one if that is more likely right than wrong.
+        A given object without a name gets one where the head is sure of it.
         """
         if objects.labels is not None and all(objects.names):
             return objects
@@ -254,7 +256,8 @@ class RelationHead(Stage):
         if objects.labels is not None:
             scores, guesses = (chances * self.is_trained).max(1)
             is_named = torch.tensor(list(map(bool, objects.names)), device=scores.device)
-            return replace(objects, labels=objects.labels.where(is_named | (scores < 0.5), guesses))
+            stays = is_named | (scores < SURE_OF_NAME)
+            return replace(objects, labels=objects.labels.where(stays, guesses))
         (scores, labels), boxes = chances.max(1), objects.boxes
         if objects.are_proposals:
             assert fine.box_deltas is not None
