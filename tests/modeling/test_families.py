@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from hier_sgg.checkpoint.transfer import carry_over
 from hier_sgg.checkpoint.weights import Weights
-from hier_sgg.modeling.objects import Truth
+from hier_sgg.modeling.objects import Objects, Truth
 from hier_sgg.modeling.sources.detr.detector import Detector
 from hier_sgg.modeling.sources.detr.families import Families
 
@@ -59,3 +59,16 @@ def test_training_sees_no_detections_of_classes_that_the_data_lacks(tiny_hub):
     truth = Truth.of(inputs | {"known_classes": torch.tensor([False, True, False])}, "cpu")
     (objects,), _ = model.source(model.features(inputs), [inputs], [truth])
     assert set(objects.labels.tolist()) == {1}
+
+
+def test_the_relation_head_tells_siblings_apart(tiny_hub):
+    objects, counts = (*LABELS.objects, "kitten", "tabby"), (*LABELS.object_counts, 1, 1)
+    labels = replace(LABELS, objects=objects, object_counts=counts, origins=(-1, -1, -1, 0, 0))
+    model = make_model(narrow_config(tiny_hub, "small/fast.yaml"), labels).eval()
+    with torch.no_grad():
+        model.relation_head.fine.branch.predictor.classes.bias[[2, 4]] += torch.tensor([99, 50])
+    features = model.features(inputs := make_input())
+    given = Objects.given(inputs, objects, "cpu")
+    given = replace(given, labels=torch.tensor([0, 1, 3, 4]))
+    for boxes, expected in (given, [0, 1, 3, 4]), (replace(given, gt_index=None), [0, 1, 4, 4]):
+        assert model.relation_head.inference(features, boxes).objects.labels.tolist() == expected

@@ -76,6 +76,7 @@ class RelationHead(Stage):
 
     is_trained: Tensor
     is_nameable: Tensor
+    families: Tensor
 
     @configurable
     def __init__(
@@ -110,6 +111,11 @@ class RelationHead(Stage):
         is_nameable = torch.tensor([name in in_source for name in labels.objects])
         is_nameable |= torch.tensor(has_word or True)
         self.register_buffer("is_nameable", is_nameable, persistent=False)
+        # Of each class that started from another and is in use, its founder's index; else -1.
+        founders = [labels.vocabulary.object_index[labels.founder_of(x)] for x in labels.objects]
+        families, own = torch.tensor(founders, dtype=torch.int64), torch.arange(len(founders))
+        is_sibling = (families != own) & is_trained & torch.tensor(has_word or True)
+        self.register_buffer("families", families.where(is_sibling, -1), persistent=False)
 
     @classmethod
     def from_config(
@@ -211,7 +217,7 @@ class RelationHead(Stage):
             raise InputError(f"{len(objects)} objects are over the limit of {MAX_OBJECTS} an image")
         graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
         fine = self.fine.branch(encoded, fine_maps, graph)
-        objects = self._classified(objects, fine)
+        objects = self._classified(self._among_siblings(objects, fine), fine)
         if not all(objects.names) or not graph.knows_labels:
             graph = self._with_guessed_names(graph, fine, features)
         assert objects.labels is not None
@@ -242,6 +248,18 @@ class RelationHead(Stage):
         assert fine.object_logits is not None
         logits = among_known(fine.object_logits, self.is_trained)[:, :-1]
         return self.names.guessed(graph, logits, len(features.image_sizes))
+
+    def _among_siblings(self, objects: Objects, fine: Reasoning) -> Objects:
+        """Whether a detected "man" is not a "woman", where both started from "person".
+
+        A detector scores each class alone, and with few examples calls everyone by the commonest.
+        """
+        if not self.labels.origins or objects.labels is None or objects.are_given:
+            return objects
+        assert fine.object_logits is not None
+        family = self.families[objects.labels]
+        logits = among_known(fine.object_logits, self.families == family[:, None])[:, :-1]
+        return replace(objects, labels=objects.labels.where(family < 0, logits.argmax(1)))
 
     def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
         """The objects with the classes, scores and boxes that their source left to the head.
