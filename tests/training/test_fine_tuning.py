@@ -35,6 +35,7 @@ def tuning(config, tiny_encoder, tmp_path):
         cfg, start = config(**head), tmp_path / "start.safetensors"
         cfg.TEST.PREDICATES = list(answers)
         cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT = 0.25
+        cfg.MODEL.ROI_RELATION_HEAD.TEXT.RIVALS = ["on"]
         model = make_model(cfg)
         for part in model.modules():
             getattr(part, "own", list)()  # An open model's file has its words' vectors.
@@ -108,6 +109,7 @@ def test_it_is_scored_in_the_datas_words_and_saved_with_the_old_ones_too(tuning)
     )
     assert info.calibration.fine_slope == 2.0
     assert info.cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT == 0.25
+    assert info.cfg.MODEL.ROI_RELATION_HEAD.TEXT.RIVALS == ["on"]
     again = load_config(f"{cfg.OUTPUT_DIR}/config.yaml")
     assert not again.TEST.PREDICATES
     assert str(training.evaluate(again)) == str(figures)

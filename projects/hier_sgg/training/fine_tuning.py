@@ -108,5 +108,4 @@ class FineTuning:
 def _keep_ranking(head: CfgNode, earlier: CfgNode) -> None:
     """Weigh predicates against each other as the `earlier` head did, where `head` does not say."""
     head.LOGIT_ADJUSTMENT = head.LOGIT_ADJUSTMENT or earlier.LOGIT_ADJUSTMENT
-    if "RIVALS" in head.TEXT:
-        head.TEXT.RIVALS = head.TEXT.RIVALS or earlier.TEXT.RIVALS
+    head.TEXT.RIVALS = head.TEXT.RIVALS or earlier.TEXT.RIVALS
