@@ -7,19 +7,10 @@ MODEL:
        cow, donut, fork, frisbee, hair drier, hot dog, knife, microwave, orange, parking meter,
        remote, sandwich, scissors, sheep, spoon, stop sign, teddy bear, tennis racket, toaster,
        toilet, toothbrush, wine glass, zebra]
-DATASETS:
-  ALIKE: # Few annotations name the extra classes, so each borrows those of one of VRD's.
-    - [bag, backpack, teddy bear]
-    - [ball, frisbee]
-    - [bottle, fork, hair drier, knife, scissors, spoon, toothbrush]
-    - [cup, wine glass]
-    - [dog, bird]
-    - [horse, cow, sheep, zebra]
-    - [paper, book]
-    - [phone, baseball bat, baseball glove, remote, tennis racket]
-    - [pizza, apple, banana, broccoli, cake, carrot, donut, hot dog, orange, sandwich]
-    - [pot, microwave, toaster]
-    - [sink, toilet]
-    - [traffic light, parking meter, stop sign]
-SOLVER: {MAX_ITER: 2400, LAYOUTS_PER_BATCH: 32}
+  ROI_RELATION_HEAD:
+    SAMPLER: {OBJECTS: 32, PAIRS: 64}
+    LOGIT_ADJUSTMENT: 0.15
+    TEXT: {RIVALS: [vrd]}
+SOLVER: {MAX_ITER: 2000, IMS_PER_BATCH: 6, LAYOUTS_PER_BATCH: 36, BASE_LR: 0.004}
+TEST: {PREDICATES: [vrd]}
 OUTPUT_DIR: output/default

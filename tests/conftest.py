@@ -97,6 +97,7 @@ def fast_run(scenes, tiny_hub, tmp_path_factory):
         "SOLVER.MAX_ITER": 200,
         "SOLVER.IMS_PER_BATCH": 2,
         "SOLVER.LAYOUTS_PER_BATCH": 4,
+        "MODEL.ROI_RELATION_HEAD.TEXT.UNNAMED_RATE": 0.0,  # A random ViT tells no names.
         "TEST.NUM_PICTURES": 0,
         "MODEL.DEVICE": "cpu",
         "MODEL.PRECISION": "float32",

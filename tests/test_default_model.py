@@ -21,7 +21,7 @@ def predictor():
 def test_it_describes_the_example_photo(predictor):
     graph = predictor(EXAMPLE)
     assert sorted(graph.label_names) == ["cup", "plate", "spoon", "table"]
-    assert graph.to_sentences()[:2] == ["cup on table", "spoon on table"]
+    assert graph.to_sentences()[:2] == ["cup on table", "plate on table"]
     cup = graph.boxes[graph.label_names.index("cup")]
     assert box_iou(cup, np.float32([172, 18, 410, 305])) > 0.7
 

@@ -168,7 +168,7 @@ def test_scoring_names_what_the_weights_lack_and_refuses_if_that_is_most(tmp_pat
 
 @pytest.mark.parametrize("tune", ["heads", "decoder"])
 def test_a_tuned_detector_and_the_light_framework_carry_over_too(tune, tiny_hub):
-    cfg = narrow_config(tiny_hub | {"MODEL.DETR.TUNE": tune}, "small/fast.yaml")
+    cfg = narrow_config(tiny_hub | {"MODEL.DETR.TUNE": tune}, "small/closed.yaml")
     cfg.MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS = 10_000
     old, new, _ = old_and_new(cfg, SHUFFLED)
     features = old.features(make_input())

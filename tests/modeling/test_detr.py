@@ -38,7 +38,7 @@ from hier_sgg.training import Trainer
 
 def fast_model(tiny_hub, head=None, **detr):
     settings = tiny_hub | {"MODEL.DETR": detr}
-    return make_model(narrow_config(settings, "small/fast.yaml", **(head or {})))
+    return make_model(narrow_config(settings, "small/closed.yaml", **(head or {})))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -153,7 +153,7 @@ def test_class_names_match_by_form_or_alias(caplog):
     "setting", [{"ALIASES": ["tap", "toilet"]}, {"DROPOUT": 1.5}, {"DETECTIONS": 0}]
 )
 def test_a_wrong_setting_is_named(setting, tiny_hub):
-    LABELS.write_to(cfg := narrow_config(tiny_hub | {"MODEL.DETR": setting}, "small/fast.yaml"))
+    LABELS.write_to(cfg := narrow_config(tiny_hub | {"MODEL.DETR": setting}, "small/closed.yaml"))
     with pytest.raises(InputError, match=f"MODEL.DETR.{next(iter(setting))} must be"):
         Trainer.build_model(cfg)
 
@@ -169,7 +169,7 @@ def test_a_model_finds_its_detectors_folder_from_elsewhere_and_beside_it(
 ):
     monkeypatch.chdir(tmp_path)
     save_detector(tmp_path / "mine")
-    cfg = narrow_config(tiny_hub | {"MODEL.DETR.NAME": "mine"}, "small/fast.yaml")
+    cfg = narrow_config(tiny_hub | {"MODEL.DETR.NAME": "mine"}, "small/closed.yaml")
     save_model(tmp_path / "run/model_final.safetensors", make_model(cfg), cfg)
     monkeypatch.chdir("run")
     assert SceneGraphPredictor(".").model.backbone.names[0] == str(tmp_path / "mine")
@@ -211,7 +211,7 @@ def test_offline_and_without_a_copy_the_message_says_what_to_do(monkeypatch, tmp
 
 
 def test_given_boxes_are_pruned_by_their_own_scores(tiny_hub, tmp_path):
-    cfg = load_config("small/fast.yaml", [*itertools.chain(*tiny_hub.items())])
+    cfg = load_config("small/closed.yaml", [*itertools.chain(*tiny_hub.items())])
     cfg.MODEL.DEVICE, cfg.MODEL.ROI_RELATION_HEAD.LIGHT.PAIRS = "cpu", 2
     save_model(tmp_path / "m.safetensors", make_model(cfg), cfg)
     predictor = SceneGraphPredictor(tmp_path / "m.safetensors", min_score=0)

@@ -36,7 +36,7 @@ def test_a_thing_is_found_once_under_its_likeliest_name(first, second, expected)
 
 
 def test_a_new_class_starts_with_its_origins_scores(tiny_hub):
-    cfg = narrow_config(tiny_hub, "small/fast.yaml")
+    cfg = narrow_config(tiny_hub, "small/closed.yaml")
     old = make_model(cfg).eval()
 
     def build(labels):
@@ -53,7 +53,7 @@ def test_a_new_class_starts_with_its_origins_scores(tiny_hub):
 
 
 def test_training_sees_no_detections_of_classes_that_the_data_lacks(tiny_hub):
-    model, inputs = make_model(narrow_config(tiny_hub, "small/fast.yaml")), make_input()
+    model, inputs = make_model(narrow_config(tiny_hub, "small/closed.yaml")), make_input()
     with torch.no_grad():
         model.source.detector.tuned.refiner.by_class.bias.zero_()
     truth = Truth.of(inputs | {"known_classes": torch.tensor([False, True, False])}, "cpu")

@@ -102,7 +102,7 @@ def test_context_reaches_objects_and_pairs_in_every_framework(kind, framework, t
 def test_every_shipped_config(path, tiny_hub):
     cfg = narrow_config(tiny_hub, path)
     model = cfg.MODEL
-    model.DETR.EXTRA_CLASSES = []
+    model.DETR.EXTRA_CLASSES, cfg.TEST.PREDICATES = [], []
     if model.TIMM.PRETRAINED:  # A narrow network with the same stages, and no download.
         model.TIMM.update(NAME="test_resnet", PRETRAINED=False)
     model.RESNETS.update(STEM_OUT_CHANNELS=8, RES2_OUT_CHANNELS=8, WIDTH_PER_GROUP=2, NORM="BN")
