@@ -14,7 +14,6 @@ import torch
 from detectron2.config import get_cfg
 from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
-from detectron2.utils.visualizer import Visualizer
 from PIL import Image
 from tests.conftest import ROOT
 from tests.helpers import (
@@ -238,7 +237,10 @@ def test_default_predictor_and_visualizer_take_a_model_file(source, tiny_hub, tm
     assert len(graph.pairs)
     assert graph.to_sentences() == expected.to_sentences()
     np.testing.assert_allclose(graph.triplet_scores, expected.triplet_scores, rtol=1e-4)
-    drawn = Visualizer(PHOTO, predictor.metadata).draw_instance_predictions(output["instances"])
+    visualizer = pytest.importorskip("detectron2.utils.visualizer", reason="it needs OpenCV")
+    drawn = visualizer.Visualizer(PHOTO, predictor.metadata).draw_instance_predictions(
+        output["instances"]
+    )
     texts = [text.get_text().split()[0] for text in drawn.ax.texts]
     assert texts
     assert set(texts) <= {"cat", "mat", "hat"}
