@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from PIL import Image
 
 from hier_sgg import SceneGraphPredictor
 from hier_sgg.cli import main
 from hier_sgg.inference.export import OUTPUTS
+from hier_sgg.modeling.layers import Linear
 from hier_sgg.structures import SceneGraph
 
 
@@ -60,3 +62,9 @@ def test_no_objects_give_empty_arrays(fast_run, tmp_path, monkeypatch):
 def test_another_kind_of_model_is_refused(trained_run, tmp_path):
     with pytest.raises(SystemExit, match="cannot be exported"):
         exported(trained_run, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+def test_a_traced_layer_takes_any_number_of_rows():
+    layer, rows = Linear(128, 128), torch.randn(200, 128)
+    torch.testing.assert_close(torch.jit.trace(layer, rows)(rows[:131]), layer(rows[:131]))

@@ -19,6 +19,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     On a CPU, float32 products go to MKL and convolutions to oneDNN, which is the faster on some
     AMD processors once there are enough rows to pay for its setting up.
     """
+    if torch.jit.is_tracing():  # An exported graph must not learn the number of rows.
+        return F.linear(x, weight, bias)
     rows = x.shape[:-1].numel()
     if not x.is_cpu or torch.is_autocast_enabled("cpu") or rows < 128 or weight.numel() < 128**2:
         return F.linear(x, weight, bias)
