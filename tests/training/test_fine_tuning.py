@@ -1,5 +1,7 @@
 """Fine-tuning adds the data's words, and forgets none."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from tests.helpers import BOXES, HEAD, LABELS, make_model
@@ -113,6 +115,9 @@ def test_it_is_scored_in_the_datas_words_and_saved_with_the_old_ones_too(tuning)
     again = load_config(f"{cfg.OUTPUT_DIR}/config.yaml")
     assert not again.TEST.PREDICATES
     assert str(training.evaluate(again)) == str(figures)
+    scored = Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text()
+    training.evaluate(cfg)  # It says nothing of rivals, or of the logit adjustment.
+    assert Path(cfg.OUTPUT_DIR, "inference/predictions.jsonl").read_text() == scored
 
     old, new = (
         rows(Weights.read(path), "classifier.word_vectors.vectors", "predicates")

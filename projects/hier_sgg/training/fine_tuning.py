@@ -45,7 +45,7 @@ class FineTuning:
         if not ((start := Weights.read(model.WEIGHTS)).labels and start.has_relations):
             return None
         if start.info:
-            _keep_ranking(model.ROI_RELATION_HEAD, start.info.cfg.MODEL.ROI_RELATION_HEAD)
+            keep_ranking(model.ROI_RELATION_HEAD, start.info.cfg.MODEL.ROI_RELATION_HEAD)
         tuning = cls(cfg, start, train)
         score_in_data_words(cfg, train.vocabulary, start)
         if solver.TUNING_EPOCHS > 0:
@@ -105,7 +105,7 @@ class FineTuning:
         return set(stored) - set(misshapen)
 
 
-def _keep_ranking(head: CfgNode, earlier: CfgNode) -> None:
+def keep_ranking(head: CfgNode, earlier: CfgNode) -> None:
     """Weigh predicates against each other as the `earlier` head did, where `head` does not say."""
     head.LOGIT_ADJUSTMENT = head.LOGIT_ADJUSTMENT or earlier.LOGIT_ADJUSTMENT
     head.TEXT.RIVALS = head.TEXT.RIVALS or earlier.TEXT.RIVALS

@@ -25,6 +25,7 @@ from .checks import (
     check_vocabulary,
 )
 from .configure import configure_from_data, follow_weights, use_scene_graph_model
+from .fine_tuning import keep_ranking
 from .launch import from_main_process
 from .output_folder import CONFIG, LOG, TEST_FILES, adopt_run, files_in, log_to, saved_settings
 from .output_words import has_output_words, score_in_data_words
@@ -135,6 +136,8 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
         head = cfg.MODEL.ROI_RELATION_HEAD
         head.IN_FEATURES = head.IN_FEATURES or trained.MODEL.ROI_RELATION_HEAD.IN_FEATURES
+        if has_output_words(weights) and not head.TEXT.RIVALS:  # It leaves ranking to the weights.
+            keep_ranking(head, trained.MODEL.ROI_RELATION_HEAD)
         check_same_model(cfg, trained)
     if has_output_words(weights):
         trained_words = Vocabulary((), ())
