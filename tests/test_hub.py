@@ -110,10 +110,12 @@ def test_a_wrong_name_is_not_called_offline(server, name, file_name, message):
     assert "offline" not in str(caught.value)
 
 
-def test_offline_is_called_offline(server, monkeypatch):
+def test_offline_is_called_offline(server, monkeypatch, caplog):
+    caplog.set_level("INFO")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=r"cannot be reached.*offline"):
         hub.model_folder("lab/net", "a.json")
+    assert "Downloading" not in caplog.text
 
 
 def test_a_folder_must_have_the_files(tmp_path):

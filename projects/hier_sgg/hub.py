@@ -61,12 +61,13 @@ def _snapshot_with(name: str, file_name: str, revision: str | None) -> Path:
         if (folder / file_name).is_file():
             return folder
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     try:
         path = try_to_load_from_cache(name, file_name, revision=revision)
         if not isinstance(path, str):
-            logger.info(f"Downloading {file_name} of {name}. This is needed only once.")
+            if not constants.HF_HUB_OFFLINE:
+                logger.info(f"Downloading {file_name} of {name}. This is needed only once.")
             path = hf_hub_download(name, file_name, revision=revision)
     except Exception as error:  # The client has no one class for its errors.
         raise InputError(_explain(error, name, file_name)) from None

@@ -59,3 +59,8 @@ def test_the_real_encoder_gives_its_known_vector(real_encoder):
     vector = embed(["This is an example sentence"], real_encoder)[0]
     assert vector.shape == (384,)
     np.testing.assert_allclose(vector[:4], [0.0676569, 0.0634959, 0.0487131, 0.0793050], atol=1e-5)
+
+
+def test_a_missing_encoder_is_reported_with_the_words_that_need_it(tmp_path):
+    with pytest.raises(InputError, match=r"needed for 'juggling': the model folder .* has no"):
+        embed(["juggling"], tmp_path)

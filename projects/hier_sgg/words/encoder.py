@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hier_sgg.errors import InputError
+from hier_sgg.errors import InputError, some_of
 from hier_sgg.files import StrPath
 from hier_sgg.hub import model_folder
 
@@ -35,8 +35,13 @@ def embed(words: Iterable[str], encoder: StrPath = DEFAULT_ENCODER) -> np.ndarra
     """
     if isinstance(words, str):
         raise TypeError("embed takes a list of words, not one string")
-    with _loading:
-        network = _load(str(encoder))
+    words = list(words)
+    try:
+        with _loading:
+            network = _load(str(encoder))
+    except InputError as error:
+        needy = some_of(list(map(repr, words)), 3)
+        raise InputError(f"the text encoder is needed for {needy}: {error}") from None
     return network.embed([" ".join(word.replace("_", " ").split()) for word in words])
 
 
