@@ -121,6 +121,13 @@ def test_objects_keep_and_rename_a_closed_detectors_classes(rt_detr, caplog):
         open_detector(rt_detr, "zebra")
 
 
+def test_a_closed_detectors_classes_stand_in_for_their_kin(rt_detr):
+    words = {"dog": "animal", "Cats": "animal", "rug": "red rug", "ball": "red ball"}
+    everything = open_detector(rt_detr, None)(PHOTO)
+    renamed = open_detector(rt_detr, "animal, red rug, red ball")(PHOTO)
+    assert renamed.label_names == [words[name] for name in everything.label_names]
+
+
 def test_what_cannot_be_run_is_refused(rt_detr, owlv2, tmp_path):
     with pytest.raises(InputError, match="name that with --objects"):
         open_detector(owlv2, None)

@@ -65,6 +65,15 @@ def test_the_output_has_the_users_spellings_and_no_other_words(weights):
     assert set(graph.parents) <= {"on", "beside"}
 
 
+def test_words_that_its_detector_lacks_are_reported_once_it_is_used(weights, caplog):
+    predictor = SceneGraphPredictor(weights, objects="cat, ladder")
+    predictor(photo(), (BOXES, ["ladder", "", "cat", "cat"]))
+    assert "own detector" not in caplog.text
+    predictor(photo())
+    predictor(photo())
+    assert caplog.text.count("own detector cannot find 'ladder'") == 1
+
+
 def test_asking_for_one_predicate_does_not_raise_its_chance(weights):
     given = BOXES, ["cat", "mat", "hat", "cat"]
     whole = SceneGraphPredictor(weights, min_score=0)(photo(), given)

@@ -1,7 +1,7 @@
 import pytest
 
 from hier_sgg.structures import COCO_NAMES
-from hier_sgg.words import closest_names
+from hier_sgg.words import closest_names, word_of_each
 from hier_sgg.words.kinds import lineages
 from hier_sgg.words.synonyms import SYNONYMS
 
@@ -58,3 +58,10 @@ def test_the_table_agrees_with_the_synonyms():
     for group in SYNONYMS["objects"]:
         first, *others = lineages(group)
         assert all(first.steps_to(other) is not None for other in others) or "tv" in group, group
+
+
+def test_a_word_takes_every_free_class_that_it_is_true_of_or_nearest_to():
+    classes = ["person", "hat", "helmet", "dog", "cat", "horse", "car"]
+    words = ["animal", "worker", "hard hat", "puppy", "Horses", "man", "ladder"]
+    named = [words[i] if i >= 0 else None for i in word_of_each(classes, words, NO_ENCODER)]
+    assert named == ["worker", "hard hat", "hard hat", "puppy", "animal", "Horses", None]

@@ -12,7 +12,7 @@ from detectron2.config import CfgNode
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.hierarchy import Hierarchy, hierarchy_for
 from hier_sgg.structures import Vocabulary
-from hier_sgg.words import WORD_LISTS, Kind, closest_names, match_names, read_words
+from hier_sgg.words import WORD_LISTS, Kind, match_names, read_words, word_of_each
 
 logger = logging.getLogger(__name__)
 
@@ -96,11 +96,13 @@ class OutputWords:
 
     Attributes:
         of_class: (C,) for each of the model's classes, its word in `vocabulary`, or -1.
+        detected_as: for each object word that was asked for, the detector's classes that take it.
     """
 
     vocabulary: Vocabulary
     hierarchy: Hierarchy
     of_class: np.ndarray
+    detected_as: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cfg: CfgNode) -> "OutputWords":
@@ -108,6 +110,17 @@ class OutputWords:
         return _output_words(
             LabelSpace.of(cfg), objects, listed_words(cfg.TEST.PREDICATES, "predicates")
         )
+
+    def log_detection(self) -> None:
+        """Say which words the model's own detector finds under other names, and which it cannot."""
+        for word, classes in self.detected_as.items():
+            if classes and match_names(classes, [word]).count(-1):
+                logger.info(f"{word!r} is found as the model's {some_of(list(map(repr, classes)))}")
+        if lacking := [repr(word) for word, classes in self.detected_as.items() if not classes]:
+            logger.warning(
+                f"The model's own detector cannot find {some_of(lacking)}. "
+                "Give their boxes, or use a detector that knows them"
+            )
 
 
 def listed_words(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
@@ -121,29 +134,25 @@ def listed_words(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
 def _output_words(
     labels: LabelSpace, objects: tuple[str, ...], predicates: tuple[str, ...]
 ) -> OutputWords:
+    of_class = _word_of_each_class(labels, objects) if objects else np.arange(len(labels.objects))
+    detected_as: dict[str, list[str]] = {word: [] for word in objects}
+    for row in _detectable(labels) if objects else ():
+        if of_class[row] >= 0:
+            detected_as[objects[of_class[row]]].append(labels.objects[row])
     return OutputWords(
         Vocabulary(objects or labels.objects, predicates or labels.predicates),
         hierarchy_for(predicates, labels.hierarchy) if predicates else labels.hierarchy,
-        _word_of_each_class(labels, objects) if objects else np.arange(len(labels.objects)),
+        of_class,
+        detected_as,
     )
 
 
 def _word_of_each_class(labels: LabelSpace, words: tuple[str, ...]) -> np.ndarray:
-    """A class takes the word that is its name. A word that is left takes the closest free class."""
-    of_class = np.array(match_names(labels.objects, words))
-    detectable = np.array(match_names(labels.objects, labels.source_classes)) >= 0
-    served = set(of_class[detectable].tolist())
-    left = [index for index in range(len(words)) if index not in served]
-    rows = np.flatnonzero(detectable)
-    closest = closest_names([words[index] for index in left], [labels.objects[i] for i in rows])
-    for index, place in zip(left, closest, strict=True):
-        if place >= 0 and of_class[rows[place]] < 0:
-            of_class[rows[place]] = index
-            logger.info(f"{words[index]!r} is found as the model's {labels.objects[rows[place]]!r}")
-    served = set(of_class[detectable].tolist())
-    if lacking := [repr(words[index]) for index in left if index not in served]:
-        logger.warning(
-            f"The model's own detector cannot find {some_of(lacking)}. "
-            "Give their boxes, or use a detector that knows them"
-        )
+    """Only a class that the detector finds may stand in for a word that is not its name."""
+    of_class, rows = np.array(match_names(labels.objects, words)), _detectable(labels)
+    of_class[rows] = word_of_each([labels.objects[row] for row in rows], words)
     return of_class
+
+
+def _detectable(labels: LabelSpace) -> np.ndarray:
+    return np.flatnonzero(np.array(match_names(labels.objects, labels.source_classes)) >= 0)

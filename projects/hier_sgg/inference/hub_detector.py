@@ -19,7 +19,7 @@ from hier_sgg.hub import model_folder
 from hier_sgg.modeling.backbones.pretrained import WEIGHTS, blaming, load_network
 from hier_sgg.modeling.sources.detr.classes import trained_classes
 from hier_sgg.structures import SceneGraph, Vocabulary
-from hier_sgg.words import Words, match_names, read_words
+from hier_sgg.words import Words, read_words, word_of_each
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class HubDetector:
 
 
 class ClosedDetector(HubDetector):
-    """One with classes of its own. With `words`, it keeps those that match one, under that word."""
+    """One with classes of its own. With `words`, it keeps those that `word_of_each` names."""
 
     def __init__(self, name: str, words: tuple[str, ...] | None, device: str) -> None:
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
@@ -123,7 +123,7 @@ class ClosedDetector(HubDetector):
         classes = trained_classes([by_number.get(i, "") for i in range(max(by_number) + 1)])
         own = tuple(dict.fromkeys(filter(None, classes)))
         self.words = words or own
-        places = dict(zip(own, match_names(own, self.words), strict=True))
+        places = dict(zip(own, word_of_each(own, self.words, None), strict=True))
         self._word_of_class = torch.tensor([places.get(x, -1) for x in classes], device=device)
         lacking = [repr(x) for i, x in enumerate(self.words) if i not in places.values()]
         if len(lacking) == len(self.words):

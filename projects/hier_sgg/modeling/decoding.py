@@ -44,6 +44,7 @@ class Decoder(nn.Module):
         self.words, self.early_stop = words, tuple(early_stop)
         self.nms_thresh, self.nms_per_class = nms_thresh, nms_per_class
         self.register_buffer("word_of_class", torch.tensor([*words.of_class, -1]), False)
+        self._has_detected = False
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -57,7 +58,12 @@ class Decoder(nn.Module):
 
     def nameable(self, objects: Objects) -> Objects:
         """Without the detections that the output has no word for, which then cost nothing."""
-        if objects.labels is None or objects.are_given:
+        if objects.are_given:
+            return objects
+        if not self._has_detected:  # Only now is it known that the model's own detector is in use.
+            self._has_detected = True
+            self.words.log_detection()
+        if objects.labels is None:
             return objects
         return objects[self.word_of_class[objects.labels] >= 0]
 

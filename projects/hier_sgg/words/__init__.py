@@ -3,7 +3,7 @@
 from .encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, embed
 from .lists import MAX_WORDS, WORD_LISTS, Words, read_aliases, read_words
 from .matching import Aliases, Kind, match_names
-from .nearness import closest_names
+from .nearness import closest_names, word_of_each
 from .spelling import object_key, plain_name, predicate_key
 
 __all__ = [
@@ -22,4 +22,5 @@ __all__ = [
     "predicate_key",
     "read_aliases",
     "read_words",
+    "word_of_each",
 ]

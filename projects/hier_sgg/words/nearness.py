@@ -7,7 +7,7 @@ import numpy as np
 from hier_sgg.files import StrPath
 
 from .encoder import DEFAULT_ENCODER, embed
-from .kinds import Lineage, lineages
+from .kinds import Lineage, lineage, lineages
 from .matching import match_names
 
 # The cosine from which two names count as kin. Between the table of kinds and COCO's names, the
@@ -27,9 +27,9 @@ def closest_names(
     """
     closest = match_names(names, known)
     ours, others = lineages(names), lineages(known)
-    for row, lineage in enumerate(ours):
+    for row, own in enumerate(ours):
         if closest[row] < 0:
-            closest[row] = _nearest_kin(lineage, others)
+            closest[row] = _nearest_kin(own, others)
     if encoder is None:
         return closest
     is_listed = np.array([other.is_listed for other in others], bool)
@@ -41,7 +41,32 @@ def closest_names(
     return closest
 
 
-def _nearest_kin(lineage: Lineage, others: Sequence[Lineage]) -> int:
-    steps = enumerate(map(lineage.steps_to, others))
+def word_of_each(
+    classes: Sequence[str], words: Sequence[str], encoder: StrPath | None = DEFAULT_ENCODER
+) -> list[int]:
+    """For each of a detector's `classes`, the index of the word to call it by, or -1.
+
+    A class takes the word that is its name. A word that is left takes the free classes among its
+    nearest more general kinds, as "hard hat" takes "helmet" and "hat", and among all its special
+    ones, as "animal" takes "dog" and "cat". A word without kin takes the closest class, if free.
+    """
+    of_class, kinds = match_names(classes, words), lineages(classes)
+    claims, strangers = [], []
+    for index in sorted(set(range(len(words))) - set(of_class)):
+        steps = enumerate(map(lineage(words[index]).steps_to, kinds))
+        kin = {row: count for row, count in steps if count is not None}
+        nearest = min((count for count in kin.values() if count >= 0), default=0)
+        claims += [(n < 0, abs(n), index, row) for row, n in kin.items() if n <= nearest]
+        if not kin:
+            strangers.append(index)
+    closest = closest_names([words[index] for index in strangers], classes, encoder)
+    for *_, index, row in [*sorted(claims), *zip(strangers, closest, strict=True)]:
+        if row >= 0 and of_class[row] < 0:
+            of_class[row] = index
+    return of_class
+
+
+def _nearest_kin(own: Lineage, others: Sequence[Lineage]) -> int:
+    steps = enumerate(map(own.steps_to, others))
     kin = [(count < 0, abs(count), index) for index, count in steps if count is not None]
     return min(kin)[2] if kin else -1
