@@ -91,7 +91,8 @@ def sentence_vectors(predicates: Sequence[str], encoder: StrPath) -> np.ndarray:
     except InputError as error:
         names = some_of([repr(name) for name in predicates], 3)
         raise InputError(
-            f"finding a parent for {names} takes a text encoder, or a hierarchy file: {error}"
+            f"finding a parent for {names} takes a text encoder, or a hierarchy file: "
+            f"{error.__cause__ or error}"
         ) from None
 
 

@@ -41,7 +41,7 @@ def embed(words: Iterable[str], encoder: StrPath = DEFAULT_ENCODER) -> np.ndarra
             network = _load(str(encoder))
     except InputError as error:
         needy = some_of(list(map(repr, words)), 3)
-        raise InputError(f"the text encoder is needed for {needy}: {error}") from None
+        raise InputError(f"the text encoder is needed for {needy}: {error}") from error
     return network.embed([" ".join(word.replace("_", " ").split()) for word in words])
 
 
