@@ -92,3 +92,12 @@ def test_an_unnamed_box_is_named_where_the_model_is_sure(weights):
     assert predictor(photo(), given).label_names == ["zebra", "", "cat", ""]
     predictor.model.relation_head.fine.branch.predictor.classes.bias.data[2] = 9
     assert predictor(photo(), given).label_names == ["zebra", "hat", "cat", "hat"]
+
+
+def test_classes_that_share_a_word_add_up_to_name_a_box(weights, monkeypatch):
+    monkeypatch.setattr("hier_sgg.data.label_space.word_of_each", lambda *_: [-1, 0, 0])
+    predictor = SceneGraphPredictor(weights, objects="woven thing")
+    classes = predictor.model.relation_head.fine.branch.predictor.classes
+    classes.weight.data.zero_()
+    classes.bias.data[:3] = torch.tensor([0, 9, 9])
+    assert predictor(photo(), BOXES).label_names == ["woven thing"] * 4

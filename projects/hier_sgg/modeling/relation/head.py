@@ -36,7 +36,7 @@ from .pooling import Pooler
 
 MAX_OBJECTS = 1000
 MAX_REGIONS = 50_000
-# A class's chance among those that the head knows. It is high, as a box may show none of them.
+# A word's chance among those that the head knows. It is high, as a box may show none of them.
 SURE_OF_NAME = 0.9
 
 
@@ -71,11 +71,12 @@ class RelationHead(Stage):
     Args:
         names: for a classifier that takes any words.
         blind_rate: the share of pairs whose appearance training hides, as layouts hide theirs.
-        has_word: (C,) bool, the classes that the output can name; by default all.
+        word_of_class: (C,) as `OutputWords.of_class`; by default, each class is its own word.
     """
 
     is_trained: Tensor
     is_nameable: Tensor
+    word_of_class: Tensor
     families: Tensor
 
     @configurable
@@ -92,7 +93,7 @@ class RelationHead(Stage):
         coarse: CoarseLevel | None = None,
         names: NameVectors | None = None,
         blind_rate: float = 0.0,
-        has_word: Sequence[bool] = (),
+        word_of_class: Sequence[int] = (),
         object_criterion: WeightedCrossEntropy | None = None,
         box_loss_weight: float = 0.5,
         box_beta: float = 1.0,
@@ -106,15 +107,17 @@ class RelationHead(Stage):
         is_trained = torch.tensor(labels.object_counts) > 0
         self.register_buffer("is_trained", is_trained, persistent=False)
         self.names, self.blind_rate = names, blind_rate
+        words = torch.tensor(word_of_class or range(len(labels.objects)), dtype=torch.int64)
+        self.register_buffer("word_of_class", words, persistent=False)
         # Data sets call one thing by several names, so those that are not in use are no rivals.
         in_source = set(labels.source_classes)
         is_nameable = torch.tensor([name in in_source for name in labels.objects])
-        is_nameable |= torch.tensor(has_word or True)
+        is_nameable |= words >= 0
         self.register_buffer("is_nameable", is_nameable, persistent=False)
         # Of each class that started from another and is in use, its founder's index; else -1.
         founders = [labels.vocabulary.object_index[labels.founder_of(x)] for x in labels.objects]
         families, own = torch.tensor(founders, dtype=torch.int64), torch.arange(len(founders))
-        is_sibling = (families != own) & is_trained & torch.tensor(has_word or True)
+        is_sibling = (families != own) & is_trained & (words >= 0)
         self.register_buffer("families", families.where(is_sibling, -1), persistent=False)
 
     @classmethod
@@ -161,7 +164,7 @@ class RelationHead(Stage):
             "coarse": coarse,
             "names": NameVectors(cfg) if name_channels(cfg) else None,
             "blind_rate": head.TEXT.BLIND_RATE if name_channels(cfg) else 0.0,
-            "has_word": (OutputWords.of(cfg).of_class >= 0).tolist(),
+            "word_of_class": OutputWords.of(cfg).of_class.tolist(),
             "object_criterion": WeightedCrossEntropy(labels.object_counts, *weighting),
             "box_loss_weight": head.LOSS.BOX_WEIGHT,
             "box_beta": head.LOSS.BOX_BETA,
@@ -264,7 +267,8 @@ class RelationHead(Stage):
     def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
         """The objects with the classes, scores and boxes that their source left to the head.
 
-        A given object without a name gets one where the head is sure of it.
+        A given object without a name gets one where the head is sure of its word, which
+        several classes may share.
         """
         if objects.labels is not None and all(objects.names):
             return objects
@@ -272,7 +276,9 @@ class RelationHead(Stage):
         rivals = self.is_nameable if self.names is None else self.is_nameable & self.is_trained
         chances = among_known(fine.object_logits, rivals).softmax(1)[:, :-1]
         if objects.labels is not None:
-            scores, guesses = (chances * self.is_trained).max(1)
+            chances = chances * self.is_trained
+            guesses = chances.argmax(1)
+            scores = (chances * (self.word_of_class == self.word_of_class[guesses, None])).sum(1)
             is_named = torch.tensor(list(map(bool, objects.names)), device=scores.device)
             stays = is_named | (scores < SURE_OF_NAME)
             return replace(objects, labels=objects.labels.where(stays, guesses))
