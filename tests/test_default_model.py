@@ -13,7 +13,7 @@ def predictor():
     try:
         return SceneGraphPredictor(device="cpu")
     except InputError as error:
-        if "cannot be downloaded" not in str(error):
+        if "cannot be reached" not in str(error):
             raise
         pytest.skip("needs the Hugging Face hub, or a cached copy")
 
@@ -29,3 +29,10 @@ def test_it_describes_the_example_photo(predictor):
 @pytest.mark.parametrize("grey", [0, 128, 255])
 def test_a_blank_image_gives_an_empty_graph(predictor, grey):
     assert predictor(np.full((480, 640, 3), grey, np.uint8)).label_names == []
+
+
+@pytest.mark.usefixtures("predictor", "real_encoder")
+def test_predicates_of_another_language_mean_what_they_say():
+    words = ["neben", "trägt", "unter", "liegt auf", "isst"]
+    graph = SceneGraphPredictor(predicates=words, device="cpu")(EXAMPLE)
+    assert "spoon liegt auf table" in graph.to_sentences()

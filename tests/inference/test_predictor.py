@@ -2,12 +2,13 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from tests.helpers import BOXES, config_with, make_model
+from tests.helpers import BOXES, LABELS, config_with, make_model
 
 from hier_sgg import InputError, SceneGraphPredictor
 from hier_sgg.checkpoint.model_file import save_model
@@ -101,3 +102,16 @@ def test_classes_that_share_a_word_add_up_to_name_a_box(weights, monkeypatch):
     classes.weight.data.zero_()
     classes.bias.data[:3] = torch.tensor([0, 9, 9])
     assert predictor(photo(), BOXES).label_names == ["woven thing"] * 4
+
+
+@pytest.mark.parametrize("looks_like", ["man", "woman"])
+def test_the_head_tells_apart_two_words_for_one_detected_class(looks_like, tiny_hub, tmp_path):
+    labels = replace(LABELS, objects=("person", "man", "woman"), detected=("person",))
+    model = make_model(cfg := config_with("Light", "Detr", tiny_hub), labels)
+    model.source.detector.tuned.refiner.by_class.bias.data += 5
+    model.relation_head.fine.branch.predictor.classes.bias.data[
+        labels.objects.index(looks_like)
+    ] = 5
+    save_model(tmp_path / "m.safetensors", model, cfg)
+    graph = SceneGraphPredictor(tmp_path / "m.safetensors", objects="man, woman")(photo())
+    assert set(graph.label_names) == {looks_like}

@@ -182,7 +182,7 @@ def test_a_model_finds_its_detectors_folder_from_elsewhere_and_beside_it(
 
 def test_a_run_learns_to_detect_and_stores_only_what_it_trained(fast_run):
     results = json.loads((fast_run / "inference/results.json").read_text())
-    assert results["vg150"]["R@100"] > 3  # From random features on 4 × 4 cells. Untrained, it is 0.
+    assert results["bbox"]["AP50"] > 1  # From random features on 4 × 4 cells. Untrained, it is 0.
     stored = load_file(fast_run / "model_final.safetensors")
     assert [name for name in stored if name.startswith("backbone")] == ["backbone.checksum"]
 

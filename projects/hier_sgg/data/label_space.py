@@ -13,6 +13,7 @@ from hier_sgg.errors import InputError, some_of
 from hier_sgg.hierarchy import Hierarchy, hierarchy_for
 from hier_sgg.structures import Vocabulary
 from hier_sgg.words import WORD_LISTS, Kind, match_names, read_words, word_of_each
+from hier_sgg.words.kinds import lineage
 
 logger = logging.getLogger(__name__)
 
@@ -97,12 +98,15 @@ class OutputWords:
     Attributes:
         of_class: (C,) for each of the model's classes, its word in `vocabulary`, or -1.
         detected_as: for each object word that was asked for, the detector's classes that take it.
+        kinds: for a detected class that several words stand for, as "man" and "woman" do for
+            "person", the classes of those words. The relation head chooses among them.
     """
 
     vocabulary: Vocabulary
     hierarchy: Hierarchy
     of_class: np.ndarray
     detected_as: Mapping[str, list[str]] = field(default_factory=dict)
+    kinds: Mapping[int, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cfg: CfgNode) -> "OutputWords":
@@ -136,14 +140,16 @@ def _output_words(
 ) -> OutputWords:
     of_class = _word_of_each_class(labels, objects) if objects else np.arange(len(labels.objects))
     detected_as: dict[str, list[str]] = {word: [] for word in objects}
+    kinds = _kinds_to_tell_apart(labels, objects, of_class) if objects else {}
     for row in _detectable(labels) if objects else ():
-        if of_class[row] >= 0:
-            detected_as[objects[of_class[row]]].append(labels.objects[row])
+        for word in set(of_class[kinds.get(row, [row])].tolist()) - {-1}:
+            detected_as[objects[word]].append(labels.objects[row])
     return OutputWords(
         Vocabulary(objects or labels.objects, predicates or labels.predicates),
         hierarchy_for(predicates, labels.hierarchy) if predicates else labels.hierarchy,
         of_class,
         detected_as,
+        kinds,
     )
 
 
@@ -152,6 +158,22 @@ def _word_of_each_class(labels: LabelSpace, words: tuple[str, ...]) -> np.ndarra
     of_class, rows = np.array(match_names(labels.objects, words)), _detectable(labels)
     of_class[rows] = word_of_each([labels.objects[row] for row in rows], words)
     return of_class
+
+
+def _kinds_to_tell_apart(
+    labels: LabelSpace, words: tuple[str, ...], of_class: np.ndarray
+) -> dict[int, list[int]]:
+    """Only classes that photos have shown can be told apart."""
+    detectable, own_word = _detectable(labels).tolist(), match_names(labels.objects, words)
+    shown = np.flatnonzero((of_class >= 0) & (np.array(labels.object_counts) > 0)).tolist()
+    special = {row: lineage(labels.objects[row]) for row in shown if row not in detectable}
+    kinds = {}
+    for row in (row for row in detectable if own_word[row] < 0 <= of_class[row]):
+        general = lineage(labels.objects[row])
+        rows = [other for other, kind in special.items() if (kind.steps_to(general) or 0) > 0]
+        if of_class[row] in of_class[rows] and len(set(of_class[rows])) > 1:
+            kinds[row] = rows
+    return kinds
 
 
 def _detectable(labels: LabelSpace) -> np.ndarray:

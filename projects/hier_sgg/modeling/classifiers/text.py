@@ -11,6 +11,8 @@ from torch.nn import functional as F
 
 from hier_sgg.data import LabelSpace, listed_words
 from hier_sgg.errors import at_least_one
+from hier_sgg.hierarchy.embedding import senses_of
+from hier_sgg.hierarchy.lexicon import english_senses, known_sense
 from hier_sgg.structures import adjust_for_prior
 from hier_sgg.words import DEFAULT_ENCODER, match_names
 
@@ -57,6 +59,8 @@ class Text(PredicateClassifier):
         # The softmax is over the trained predicates that are asked for or rivals, then new words.
         trained = self.labels.predicates
         columns = list(range(len(trained))) if self.columns is None else self.columns.tolist()
+        if word_vectors.encoder == DEFAULT_ENCODER and min(columns) < 0:
+            columns = _translated(self.words, columns, self.labels)
         rows = sorted({*columns, *match_names(rivals or trained, trained, "predicates")} - {-1})
         new_words = [word for word, column in zip(self.words, columns, strict=True) if column < 0]
         place_of, new_places = {row: place for place, row in enumerate(rows)}, count(len(rows))
@@ -118,3 +122,16 @@ class Text(PredicateClassifier):
         """(P, n) of (P, W) vectors and (n, D) word vectors."""
         keys = F.linear(words, self.keys.weight, self.keys.bias)
         return linear(vectors[:, :-1], keys[:, :-1] * self.dim**-0.5, keys[:, -1].contiguous())
+
+
+def _translated(words: Sequence[str], columns: list[int], labels: LabelSpace) -> list[int]:
+    """In a list that is not English, a new word stands for the commonest predicate of its sense.
+
+    The model's English encoder would make nothing of it.
+    """
+    if english_senses(words):
+        return columns
+    rarest_first = sorted(range(len(labels.predicates)), key=labels.predicate_counts.__getitem__)
+    commonest = {known_sense(labels.predicates[row]): row for row in rarest_first}
+    pairs = zip(columns, senses_of(words).values(), strict=True)
+    return [commonest.get(sense, -1) if column < 0 else column for column, sense in pairs]

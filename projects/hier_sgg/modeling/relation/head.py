@@ -1,6 +1,6 @@
 """The ROI relation head: any framework, with the fine and coarse branches around it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -72,12 +72,13 @@ class RelationHead(Stage):
         names: for a classifier that takes any words.
         blind_rate: the share of pairs whose appearance training hides, as layouts hide theirs.
         word_of_class: (C,) as `OutputWords.of_class`; by default, each class is its own word.
+        kinds: as `OutputWords.kinds`.
     """
 
     is_trained: Tensor
     is_nameable: Tensor
     word_of_class: Tensor
-    families: Tensor
+    choices: Tensor
 
     @configurable
     def __init__(
@@ -94,6 +95,7 @@ class RelationHead(Stage):
         names: NameVectors | None = None,
         blind_rate: float = 0.0,
         word_of_class: Sequence[int] = (),
+        kinds: Mapping[int, list[int]] | None = None,
         object_criterion: WeightedCrossEntropy | None = None,
         box_loss_weight: float = 0.5,
         box_beta: float = 1.0,
@@ -114,11 +116,11 @@ class RelationHead(Stage):
         is_nameable = torch.tensor([name in in_source for name in labels.objects])
         is_nameable |= words >= 0
         self.register_buffer("is_nameable", is_nameable, persistent=False)
-        # Of each class that started from another and is in use, its founder's index; else -1.
-        founders = [labels.vocabulary.object_index[labels.founder_of(x)] for x in labels.objects]
-        families, own = torch.tensor(founders, dtype=torch.int64), torch.arange(len(founders))
-        is_sibling = (families != own) & is_trained & (words >= 0)
-        self.register_buffer("families", families.where(is_sibling, -1), persistent=False)
+        choices = _choices(labels, (is_trained & (words >= 0)).tolist()) | dict(kinds or {})
+        table = torch.eye(len(words) if choices else 0, dtype=torch.bool)
+        for row, rows in choices.items():
+            table[row] = torch.isin(torch.arange(len(words)), torch.tensor(rows))
+        self.register_buffer("choices", table, persistent=False)
 
     @classmethod
     def from_config(
@@ -165,6 +167,7 @@ class RelationHead(Stage):
             "names": NameVectors(cfg) if name_channels(cfg) else None,
             "blind_rate": head.TEXT.BLIND_RATE if name_channels(cfg) else 0.0,
             "word_of_class": OutputWords.of(cfg).of_class.tolist(),
+            "kinds": OutputWords.of(cfg).kinds,
             "object_criterion": WeightedCrossEntropy(labels.object_counts, *weighting),
             "box_loss_weight": head.LOSS.BOX_WEIGHT,
             "box_beta": head.LOSS.BOX_BETA,
@@ -253,16 +256,15 @@ class RelationHead(Stage):
         return self.names.guessed(graph, logits, len(features.image_sizes))
 
     def _among_siblings(self, objects: Objects, fine: Reasoning) -> Objects:
-        """Whether a detected "man" is not a "woman", where both started from "person".
+        """Whether a detected "man" is not a "woman", where both are kinds of "person".
 
         A detector scores each class alone, and with few examples calls everyone by the commonest.
         """
-        if not self.labels.origins or objects.labels is None or objects.are_given:
+        if not len(self.choices) or objects.labels is None or objects.are_given:
             return objects
         assert fine.object_logits is not None
-        family = self.families[objects.labels]
-        logits = among_known(fine.object_logits, self.families == family[:, None])[:, :-1]
-        return replace(objects, labels=objects.labels.where(family < 0, logits.argmax(1)))
+        logits = among_known(fine.object_logits, self.choices[objects.labels])[:, :-1]
+        return replace(objects, labels=logits.argmax(1))
 
     def _classified(self, objects: Objects, fine: Reasoning) -> Objects:
         """The objects with the classes, scores and boxes that their source left to the head.
@@ -311,3 +313,12 @@ class RelationHead(Stage):
             error = F.smooth_l1_loss(predicted, deltas, reduction="sum", beta=self.box_beta)
             losses["loss_box"] = self.box_loss_weight * global_mean(error, len(matched))
         return losses
+
+
+def _choices(labels: LabelSpace, is_in_use: list[bool]) -> dict[int, list[int]]:
+    """For each class in use that fine-tuning started from another, those of the same founder."""
+    families: dict[str, list[int]] = {}
+    for row, name in enumerate(labels.objects):
+        if is_in_use[row] and labels.founder_of(name) != name:
+            families.setdefault(labels.founder_of(name), []).append(row)
+    return {row: rows for rows in families.values() for row in rows}
