@@ -35,16 +35,17 @@ def map_size(image_size: Sequence[int]) -> list[int]:
 class DetrBackbone(Backbone):
     """Takes one RGB image in 0 to 1. Its maps are:
 
-        "detr": (1, D, H / 32, W / 32), the map that the detector's decoder reads.
+        "detr": (1, D, H / 32, W / 32), the map that the detector's decoder reads, if there is one.
         "vit": (1, D', S, S), a vision transformer's view of the whole image, if there is one.
 
     The weights stay where they came from. `state_dict` holds only their checksum, so a model
     trained on them refuses to run on others.
 
     Args:
-        name: a DETR-family detector: a name on the Hugging Face hub, or a folder.
+        name: a DETR-family detector: a name on the Hugging Face hub, a folder, or "".
         vit, vit_size: a timm name or "", and the side of the square that it sees the image in.
         dtype: of the weights that autocast would otherwise convert for every image.
+        size: the side of the square that the detector sees the image in; 0 for the image as it is.
     """
 
     traits = Traits(
@@ -59,58 +60,69 @@ class DetrBackbone(Backbone):
     hub: Any
 
     def __init__(
-        self, name: str, vit: str = "", vit_size: int = 336, dtype: torch.dtype = torch.float32
+        self,
+        name: str,
+        vit: str = "",
+        vit_size: int = 336,
+        dtype: torch.dtype = torch.float32,
+        size: int = 0,
     ) -> None:
         super().__init__()
-        self.names = [name, vit_source(vit)] if vit else [name]
-        model, settings = load_detector(name)
-        _check_family(name, model.config.model_type, settings)
-        model.model.backbone.register_forward_hook(_keep_convolved)
-        self.hub = nn.ModuleDict(
-            {"detr": model} | ({"vit": load_vit(vit, vit_size)} if vit else {})
-        )
+        if not name and not vit:
+            raise InputError("MODEL.DETR.NAME and MODEL.DETR.VIT cannot both be empty")
+        self.names = [name] * bool(name) + [vit_source(vit)] * bool(vit)
+        self.hub = nn.ModuleDict({"vit": load_vit(vit, vit_size)} if vit else {})
         self.register_state_dict_post_hook(_drop_hub_weights)
         self.register_load_state_dict_pre_hook(_keep_hub_weights)
 
-        self.is_plain_detr = model.config.model_type == "detr"
-        self.class_names = [name for _, name in sorted(model.config.id2label.items())]
-        self.normalize = Normalize()
-        if settings.get("do_normalize", True):
-            self.normalize = Normalize(settings["image_mean"], settings["image_std"])
-        size = settings.get("size")
-        self.fixed_size = None
-        if isinstance(size, dict) and size.get("height"):
-            self.fixed_size = size["height"], size["width"]
+        self.is_plain_detr, self.class_names, self.channels = False, [], 0
+        self.normalize, self.fixed_size = Normalize(), None
+        if name:
+            self._add_detector(name, dtype)
         self.vit_size, self.vit_channels = vit_size, 2 * self.hub.vit.embed_dim if vit else 0
+        self.vit_dtype = dtype if self.is_plain_detr or not name else torch.float32
         if vit:
             self.normalize_for_vit = Normalize(
                 *map(self.hub.vit.pretrained_cfg.get, ("mean", "std"))
             )
+            _cast_products(self.hub.vit, self.vit_dtype)
 
         preprocessing = f"{[x.tolist() for x in self.normalize.buffers()]}{self.fixed_size}"
         checksum = zlib.crc32(preprocessing.encode()) + sum(map(checksum_of, self.names))
         self.register_buffer("checksum", torch.tensor(checksum))
-
-        _fold_norms(model.model.backbone)
-        self.vit_dtype = dtype if self.is_plain_detr else torch.float32
-        if self.is_plain_detr:
-            for part in (model.model.backbone, model.model.encoder, self.hub.vit if vit else None):
-                _cast_products(part, dtype)
+        self.fixed_size = (size, size) if size else self.fixed_size
         self.requires_grad_(False)
-        self.channels = model.config.d_model
-        if not self.is_plain_detr:
+
+    def _add_detector(self, name: str, dtype: torch.dtype) -> None:
+        model, settings = load_detector(name)
+        _check_family(name, model.config.model_type, settings)
+        model.model.backbone.register_forward_hook(_keep_convolved)
+        self.hub["detr"] = model.requires_grad_(False)
+        self.is_plain_detr = model.config.model_type == "detr"
+        self.class_names = [name for _, name in sorted(model.config.id2label.items())]
+        if settings.get("do_normalize", True):
+            self.normalize = Normalize(settings["image_mean"], settings["image_std"])
+        size = settings.get("size")
+        if isinstance(size, dict) and size.get("height"):
+            self.fixed_size = size["height"], size["width"]
+        _fold_norms(model.model.backbone)
+        if self.is_plain_detr:
+            self.channels = model.config.d_model
+            for part in (model.model.backbone, model.model.encoder):
+                _cast_products(part, dtype)
+        else:
             self.channels = self._run_detector(torch.zeros(1, 3, 320, 320))[0].shape[1]
 
     def output_shape(self) -> dict[str, ShapeSpec]:
         vit = {"vit": ShapeSpec(self.vit_channels)} if self.vit_channels else {}
-        return vit | {"detr": ShapeSpec(self.channels, stride=STRIDE)}
+        return vit | ({"detr": ShapeSpec(self.channels, stride=STRIDE)} if self.channels else {})
 
     def extra_repr(self) -> str:
-        return f"vit_size={self.vit_size}"
+        return f"size={self.fixed_size}, vit_size={self.vit_size}"
 
     def forward(self, image: Tensor, names: Collection[str] = ("detr", "vit")) -> dict[str, Tensor]:
         """The maps of those `names`. A network whose map is not named is not run."""
-        maps = {"detr": self.detect(image)[0]} if "detr" in names else {}
+        maps = {"detr": self.detect(image)[0]} if "detr" in names and self.channels else {}
         if "vit" in names and self.vit_channels:
             square = self.normalize_for_vit(_stretch(image, (self.vit_size, self.vit_size)))
             depth = len(self.hub.vit.blocks)  # The last block knows what, an earlier one where.
@@ -124,9 +136,13 @@ class DetrBackbone(Backbone):
         """The map "detr", and from the same pass the detector's answer to each of its Q queries.
 
         Those are (1, Q, 4) boxes as shares of the image, and (1, Q, len(class_names)) scores.
+        Without a detector, the map has no channels and Q is 0.
         """
+        if not self.channels:
+            no_map = image.new_zeros(1, 0, *map_size(image.shape[2:]))
+            return no_map, image.new_zeros(1, 0, 4), image.new_zeros(1, 0, 0)
         features, logits, boxes = self._run_detector(image)
-        if not self.is_plain_detr or self.hub.detr.config.dilation:
+        if self.fixed_size or not self.is_plain_detr or self.hub.detr.config.dilation:
             features = F.interpolate(features, map_size(image.shape[2:]), mode="bilinear")
         has_background = int(logits.shape[2]) > len(self.class_names)
         scores = logits.softmax(2)[:, :, :-1] if has_background else logits.sigmoid()
@@ -209,8 +225,8 @@ def _fold_norms(network: nn.Module) -> None:
                 setattr(module, name, nn.Identity())
 
 
-def _cast_products(network: nn.Module | None, dtype: torch.dtype) -> None:
-    for module in network.modules() if network else ():
+def _cast_products(network: nn.Module, dtype: torch.dtype) -> None:
+    for module in network.modules():
         if isinstance(module, nn.Conv2d | nn.Linear):
             module.to(dtype)
 
@@ -231,8 +247,9 @@ def _keep_hub_weights(module: DetrBackbone, state: dict[str, Tensor], prefix: st
 
 def add_detr_config(cfg: CfgNode) -> None:
     own = cfg.MODEL.DETR = CfgNode()  # The source of objects adds its settings here too.
-    own.NAME = "facebook/detr-resnet-50"  # On the Hugging Face hub, or a folder.
-    own.VIT = "vit_small_patch14_dinov2.lvd142m"  # Likewise; or "" for none.
+    own.NAME = "facebook/detr-resnet-50"  # On the Hugging Face hub, or a folder; or "" for none.
+    own.SIZE = 0  # The side of a square to stretch the image to; 0 for the image as it is.
+    own.VIT = "vit_small_patch14_dinov2.lvd142m"  # Likewise.
     own.VIT_SIZE = 336
 
 
@@ -246,4 +263,5 @@ def build_detr_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> DetrBackbone:
         detr.VIT if reads_vit else "",
         at_least_one("MODEL.DETR.VIT_SIZE", detr.VIT_SIZE),
         torch.bfloat16 if halved else torch.float32,
+        detr.SIZE,
     )
