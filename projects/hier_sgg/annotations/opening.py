@@ -129,8 +129,12 @@ def _absolute(path: StrPath) -> Path:
 
 def _locate(source: str, images: tuple[Path, ...]) -> _Location:
     if source in STANDARD_NAMES:
-        path, split = locate_standard(source)
-        return _Location(_absolute(path), split, images)
+        try:
+            path, split = locate_standard(source)
+            return _Location(_absolute(path), split, images)
+        except InputError:
+            if not os.path.exists(source):  # The user's own folder may have such a name.
+                raise
     if source.startswith("shapes_") and not os.path.exists(source):
         from . import scenes
 

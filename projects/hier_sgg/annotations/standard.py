@@ -23,6 +23,16 @@ def _each(splits: str, *patterns: str) -> dict[str, tuple[str, ...]]:
     }
 
 
+def _built(name: str, splits: str, advice: str) -> dict[str, _Standard]:
+    advice = f"{advice}, then run `hier-sgg data build {name}`"
+    return {name: _Standard((name,), _each(splits, "{split}.jsonl"), advice)}
+
+
+_COCO_PHOTOS = "COCO's train2014/ and val2014/ in coco/"
+_VCOCO = (
+    "Put a clone of V-COCO in v-coco/, and COCO's instances_train2014.json and "
+    "instances_val2014.json in coco/annotations/"
+)
 _SETS = {
     "vg150": _Standard(
         ("vg150", "vg"),
@@ -75,8 +85,28 @@ _SETS = {
         _each("train val test", "annotations/vrd-{split}-anno.json"),
         "Put PySGG's annotations/ and images/ there",
     ),
+    "hico_det": _Standard(
+        ("hico_det", "hicodet"),
+        _each("train test", "instances_{split}2015.json"),
+        "Put hicodet's instances_train2015.json and instances_test2015.json there",
+    ),
+    **_built("vrd_photos", "train val test", "Unpack json_dataset.zip and sg_dataset.zip in vrd/"),
+    **_built("vg_layouts", "train val test", "Put Visual Genome's scene_graphs.json in vg/"),
+    **_built(
+        "flickr",
+        "train val test rest",
+        "Put Annotations/, Sentences/ and flickr30k-images/ in flickr30k_entities/",
+    ),
+    **_built("coco_photos", "all", f"Put {_COCO_PHOTOS}"),
+    **_built("vcoco", "train test", _VCOCO),
+    **_built("vcoco_photos", "train test", f"{_VCOCO}, and {_COCO_PHOTOS}"),
+    **_built("gqa_photos", "all", "Unpack sceneGraphs.zip and images.zip in gqa/"),
 }
-_NAMES = {f"{name}_{split}": (name, split) for name in _SETS for split in _SETS[name].files}
+_NAMES = {
+    f"{name}_{split}".removesuffix("_all"): (name, split)
+    for name in _SETS
+    for split in _SETS[name].files
+}
 
 STANDARD_NAMES = tuple(_NAMES)
 
@@ -93,9 +123,20 @@ def locate_standard(name: str) -> tuple[Path, str | None]:
     for path in paths:
         if path.is_file():
             return path, split if standard.filtered else None
-    raise InputError(
-        f"{name} needs {paths[0]}. {standard.advice}. The folders are under $DETECTRON2_DATASETS "
-        f"(now {root}); datasets/README.md says where the files come from."
+    raise _missing(name, paths[0], standard)
+
+
+def downloaded(family: str, name: str) -> Path:
+    """A file or folder under the root, from which the set `family` is built."""
+    if not (path := datasets_root() / name).exists():
+        raise _missing(family, path, _SETS[family])
+    return path
+
+
+def _missing(name: str, path: Path, standard: _Standard) -> InputError:
+    return InputError(
+        f"{name} needs {path}. {standard.advice}. The folders are under $DETECTRON2_DATASETS "
+        f"(now {datasets_root()}); datasets/README.md says where the files come from."
     )
 
 

@@ -1,4 +1,4 @@
-"""`hier-sgg data`: check a data set, convert it, or build VG-H."""
+"""`hier-sgg data`: check a data set, convert it, or build one from a download."""
 
 import argparse
 from functools import partial
@@ -7,11 +7,13 @@ from typing import Any
 
 import msgspec
 
+from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.check import Report, check_dataset
 from hier_sgg.annotations.export import write_dataset
 from hier_sgg.annotations.opening import open_dataset, open_leniently
 from hier_sgg.annotations.problems import ERRORS, REMEDIES, Kind, by_kind
 from hier_sgg.annotations.readers import FORMATS
+from hier_sgg.annotations.recipes import RECIPES, write_parts
 from hier_sgg.annotations.standard import datasets_root, locate_visual_genome
 from hier_sgg.annotations.vg_h import build_vg_h
 from hier_sgg.errors import InputError
@@ -45,10 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     convert.add_argument(
         "--drop-bad", action="store_true", help="leave out bad indices, labels and boxes"
     )
-    build = action("build-vg-h", _build_vg_h, "build VG-H from raw Visual Genome")
-    build.add_argument("path", nargs="?", help="default: $DETECTRON2_DATASETS/vg")
-    build.add_argument("--output", "-o", metavar="DIR", help="default: $DETECTRON2_DATASETS/vg_h")
-    for command in convert, build:
+    build = action("build", _build, "build a data set of the docs from its official download")
+    build.add_argument("name", choices=RECIPES, help="datasets/README.md says what each needs")
+    build.add_argument("--output", "-o", metavar="DIR", help="default: $DETECTRON2_DATASETS/NAME")
+    vg_h = action("build-vg-h", _build_vg_h, "build VG-H from raw Visual Genome")
+    vg_h.add_argument("path", nargs="?", help="default: $DETECTRON2_DATASETS/vg")
+    vg_h.add_argument("--output", "-o", metavar="DIR", help="default: $DETECTRON2_DATASETS/vg_h")
+    for command in convert, build, vg_h:
         add_force_option(command)
 
 
@@ -80,9 +85,18 @@ def _convert(args: argparse.Namespace) -> int:
         dataset = (open_leniently if args.drop_bad else open_dataset)(args.path, args.images)
         dataset.store.log_problems()
         write_dataset(dataset, args.output)
-    objects, relations = dataset.counts().sum(axis=0).tolist()
-    counts = {"images": len(dataset), "objects": objects, "relations": relations}
+    counts = _counts(dataset)
     _print(args, {"output": args.output, **counts}, f"{args.output}: {_in_words(counts)}")
+    return 0
+
+
+def _build(args: argparse.Namespace) -> int:
+    folder = Path(args.output or datasets_root() / args.name)
+    parts = RECIPES[args.name]()
+    outputs = (folder / f"{split}.jsonl" for split in parts)
+    with writing_as("data build", *outputs, force=args.force, folder=folder):
+        write_parts(parts, folder)
+    _print_splits(args, folder, {split: _counts(part.dataset) for split, part in parts.items()})
     return 0
 
 
@@ -95,9 +109,20 @@ def _build_vg_h(args: argparse.Namespace) -> int:
         if raw.format not in ("vg_scene_graphs", "vg_relationships"):
             raise InputError(f"{path} is {FORMATS[raw.format].title}, not Visual Genome")
         splits = build_vg_h(raw, folder)
+    _print_splits(args, folder, splits)
+    return 0
+
+
+def _counts(dataset: Dataset) -> dict[str, int]:
+    objects, relations = dataset.counts().sum(axis=0).tolist()
+    return {"images": len(dataset), "objects": objects, "relations": relations}
+
+
+def _print_splits(
+    args: argparse.Namespace, folder: Path, splits: dict[str, dict[str, int]]
+) -> None:
     lines = [f"{folder / split}.jsonl: {_in_words(counts)}" for split, counts in splits.items()]
     _print(args, {"output": str(folder), **splits}, "\n".join(lines))
-    return 0
 
 
 def _print(args: argparse.Namespace, result: object, text: str) -> None:

@@ -134,6 +134,8 @@ def record_to_graph(record: dict[str, Any], vocabulary: Vocabulary) -> SceneGrap
 
 def register_dataset(name: str, source: StrPath, images: StrPath | None = None) -> None:
     """Give a name in the catalogs to whatever `open_dataset` reads. Nothing is read yet."""
+    if name in STANDARD_NAMES:  # The user's own set takes its place.
+        DatasetCatalog.pop(name, None)
     DatasetCatalog.register(name, partial(_open_records, name, source, images))
     MetadataCatalog.get(name).set(evaluator_type="scene_graph")
 
