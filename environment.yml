@@ -22,7 +22,7 @@ dependencies:
   - msgspec
   - pillow>=11.3
   - av>=17
-  - py-opencv=*=headless* # For Detectron2's own Visualizer.
+  - py-opencv=*=headless*
   - matplotlib-base
   - python-graphviz
   - pycocotools

@@ -27,6 +27,7 @@ setup(
         "msgspec",
         "networkx",
         "numpy",
+        "opencv-python-headless",
         "pillow>=11.3",
         "pillow-avif-plugin",
         "pillow-heif",

@@ -5,7 +5,6 @@ the diagram's top left corner.
 """
 
 import logging
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +14,7 @@ from random import Random
 import numpy as np
 
 from .canvas import rectangles
+from .dot import NoDot, lay_out
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ _STEP = 42  # From one column of labels to the next.
 _PORT = 12  # Between the arrows on one side of an object.
 _ROW = 36
 _INCH = 72
+_T = np.linspace(0, 1, 16)[:, None]
+_BEZIER = np.hstack([(1 - _T) ** 3, 3 * _T * (1 - _T) ** 2, 3 * _T**2 * (1 - _T), _T**3])
 
 Pairs = list[tuple[int, int]]
 Sizes = list[np.ndarray]
@@ -51,13 +53,9 @@ def arrange(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
         return Arrangement(np.zeros(2), [], [], [])
     try:
         return _in_columns(pairs, objects, relations)
-    except _NoDot as cause:
+    except NoDot as cause:
         _warn(str(cause))
         return _in_rows(pairs, objects, relations)
-
-
-class _NoDot(Exception):
-    pass
 
 
 @cache
@@ -75,9 +73,12 @@ def _assign_columns(pairs: Pairs) -> dict[int, int]:
             neighbours[b].append((a, -1))
 
     def cost(node: int, column: int, columns: dict[int, int]) -> float:
-        steps = [way * (columns[n] - column) for n, way in neighbours[node] if n in columns]
-        lengths = sum(np.inf if s == 0 else s if s > 0 else 2 - s for s in steps)
-        return lengths + 100 * max(column + 1 - _COLUMNS, 0)
+        total: float = 100 * (column + 1 - _COLUMNS) if column >= _COLUMNS else 0
+        for other, way in neighbours[node]:
+            if other in columns:
+                step = way * (columns[other] - column)
+                total += step if step > 0 else 2 - step if step else np.inf
+        return total
 
     rng = Random(0)
 
@@ -89,8 +90,13 @@ def _assign_columns(pairs: Pairs) -> dict[int, int]:
             columns[node] = min(choices, key=lambda column: cost(node, column, columns))
         return columns
 
-    attempts = [settle() for _ in range(12)]
-    return min(attempts, key=lambda columns: sum(cost(n, columns[n], columns) for n in nodes))
+    attempts, least = [], sum(map(len, neighbours.values()))  # Every arrow goes one step right.
+    for _ in range(12):
+        columns = settle()
+        attempts.append((sum(cost(node, columns[node], columns) for node in nodes), columns))
+        if attempts[-1][0] == least:
+            break
+    return min(attempts, key=lambda attempt: attempt[0])[1]
 
 
 def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
@@ -142,8 +148,6 @@ def _in_columns(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:
 
 def _path(points: np.ndarray, spans: list[tuple[float, float]]) -> np.ndarray:
     """Join (S, 2) points: level within each one's column (centre, half width), bent in between."""
-    t = np.linspace(0, 1, 16)[:, None]
-    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
     if spans[0] == spans[-1]:  # A self-relation's two lines enter its label side by side.
         x, y = points[1]
         points = np.array([points[0], [x, y - 5], [x, y + 5], points[2]])
@@ -157,7 +161,7 @@ def _path(points: np.ndarray, spans: list[tuple[float, float]]) -> np.ndarray:
             x1 = way * min(way * x1, way * end[0] - 11)
         middle = (x0 + x1) / 2
         controls = [[x0, start[1]], [middle, start[1]], [middle, end[1]], [x1, end[1]]]
-        parts += [weights @ np.array(controls), end[None]]
+        parts += [_BEZIER @ np.array(controls), end[None]]
     return np.vstack(parts)
 
 
@@ -172,23 +176,13 @@ def _run_dot(
         *(f"{tail} -> {head}" for tail, head in links),
         "}",
     ]
+    rows = lay_out("\n".join(lines))
     try:
-        # In a session of its own, `dot` is spared the Ctrl-C that stops `predict`.
-        output = subprocess.check_output(
-            ["dot", "-Tplain"],
-            input="\n".join(lines),
-            text=True,
-            timeout=20,
-            start_new_session=True,
-        )
-        rows = [line.split() for line in output.splitlines()]
         size = np.array(rows[0][2:4], float) * _INCH
-        found = {row[1]: np.array(row[2:4], float) * _INCH for row in rows if row[0] == "node"}
-        return size, {name: np.array([found[name][0], size[1] - found[name][1]]) for name in sizes}
-    except FileNotFoundError:
-        raise _NoDot("is not installed (conda, apt or brew install graphviz)") from None
-    except (OSError, subprocess.SubprocessError, ValueError, LookupError) as error:
-        raise _NoDot(f"failed: {error}") from None
+        nodes = {row[1]: np.array(row[2:4], float) * _INCH for row in rows if row[0] == "node"}
+        return size, {name: np.array([nodes[name][0], size[1] - nodes[name][1]]) for name in sizes}
+    except (ValueError, LookupError) as error:
+        raise NoDot(f"failed: {error}") from None
 
 
 def _in_rows(pairs: Pairs, objects: Sizes, relations: Sizes) -> Arrangement:

@@ -1,15 +1,20 @@
-"""Smooth lines, arrows and labels on Pillow. Points are (x, y) in the picture's pixels."""
+"""Smooth lines, arrows and labels on a picture. Points are (x, y) in the picture's pixels."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 from .colors import INK, PAPER, object_color
 from .selection import Edge, Node
-from .text import Text, typeset
+from .text import Text, typeset, write
 
-_SCALE = 2  # Pillow does not smooth edges, so shapes are drawn this much larger and then reduced.
+_SCALE = 4  # Pillow does not smooth edges, so plates are drawn this much larger and then reduced.
+_BITS = 4  # OpenCV takes points as whole numbers, with this many bits for the fraction.
+# A smooth line in OpenCV has one of few widths: about 1.5, 3 or 5 pixels for these thicknesses.
+THIN, BOLD, _HALO = 1, 2, 4
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,12 @@ def relation_label(edge: Edge, color: str, *, scored: bool = False) -> Label:
 
 def rectangles(centers: np.ndarray, size: np.ndarray) -> np.ndarray:
     """(..., 4) boxes from (..., 2) centres and sizes."""
-    return np.concatenate([centers - size / 2, centers + size / 2], axis=-1)
+    half = size / 2
+    return np.concatenate([centers - half, centers + half], axis=-1)
 
 
 def grow(boxes: np.ndarray, margin: float) -> np.ndarray:
-    return boxes + margin * np.array([-1, -1, 1, 1])
+    return boxes + np.array([-margin, -margin, margin, margin])
 
 
 def inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -61,45 +67,56 @@ def inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return (x > boxes[..., 0]) & (x < boxes[..., 2]) & (y > boxes[..., 1]) & (y < boxes[..., 3])
 
 
-class Canvas:
-    """Collects shapes and text. All text ends up above all shapes, at its own sharp size."""
+def blank(width: int, height: int, color: str) -> np.ndarray:
+    """(H, W, 3) uint8 RGB of one colour."""
+    return np.tile(np.array(ImageColor.getrgb(color) * width, np.uint8), height).reshape(
+        height, width, 3
+    )
 
-    def __init__(self, background: Image.Image) -> None:
-        size = (background.width * _SCALE, background.height * _SCALE)
-        self._image = background.resize(size, Image.Resampling.NEAREST)
-        self._draw = ImageDraw.Draw(self._image)
+
+class Canvas:
+    """Draws on the (H, W, 3) uint8 RGB array it is given. Plates cover lines, and text both."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._pixels = pixels
+        self._plates: list[tuple[Image.Image, tuple[int, int]]] = []
         self._texts: list[tuple[float, float, Text, str]] = []
 
-    def line(self, points: np.ndarray, color: str, width: float) -> None:
-        scaled = (points * _SCALE).ravel().tolist()
-        self._draw.line(scaled, color, round(width * _SCALE), joint="curve")
+    def line(self, points: np.ndarray, color: str, thickness: int) -> None:
+        rgb = ImageColor.getrgb(color)
+        cv2.polylines(self._pixels, [_fixed(points)], False, rgb, thickness, cv2.LINE_AA, _BITS)
 
-    def frame(
-        self, box: np.ndarray, color: str, width: float, fill: str | None = None, radius: float = 3
-    ) -> None:
-        """A rounded rectangle whose outline lies inside `box`."""
-        left, top, right, bottom = np.round(box * _SCALE).tolist()
-        corners = (left, top, max(left, right - 1), max(top, bottom - 1))
-        self._draw.rounded_rectangle(corners, radius * _SCALE, fill, color, round(width * _SCALE))
+    def frame(self, box: np.ndarray, color: str) -> None:
+        """A line of this colour along the box's sides, with a dark edge on its outside."""
+        left, top, right, bottom = np.round(box).astype(int).tolist()
+        for inset, shade in enumerate((INK, color, color, color), -2):
+            corners = (left + inset, top + inset), (right - 1 - inset, bottom - 1 - inset)
+            cv2.rectangle(self._pixels, *corners, ImageColor.getrgb(shade))
 
-    def arrow(self, path: np.ndarray, color: str, width: float, halo: str | None = None) -> None:
+    def arrow(self, path: np.ndarray, color: str, thickness: int, halo: str | None = None) -> None:
         """Follow (M, 2) points, with the arrow's tip at the last."""
-        tip, length = path[-1], 6 + 2.5 * width
+        tip, length = path[-1], 7 + 3 * thickness
         far = np.flatnonzero(np.hypot(*(path - tip).T) >= length)
         shaft = path[: far[-1] + 1 if len(far) else 1]
         back = (shaft[-1] - tip) * length / max(np.hypot(*(shaft[-1] - tip)), 1e-6)
-        side = 0.42 * np.array([-back[1], back[0]])
-        head = np.array([tip + back, tip + back + side, tip, tip + back - side, tip + back])
+        side = 0.38 * np.array([-back[1], back[0]])
+        head = np.array([tip + back + side, tip, tip + back - side, tip + back + side])
         shaft = np.vstack([shaft, tip + 0.9 * back])
         if halo:
-            self.line(shaft, halo, width + 2)
-            self.line(head, halo, 2.5)
-        self.line(shaft, color, width)
-        self._draw.polygon((head * _SCALE).ravel().tolist(), color)
+            self.line(shaft, halo, _HALO)
+            self.line(head, halo, BOLD)
+        self.line(shaft, color, thickness)
+        cv2.fillConvexPoly(self._pixels, _fixed(head), ImageColor.getrgb(color), cv2.LINE_AA, _BITS)
+
+    def plate(self, box: np.ndarray, outline: str, fill: str, radius: float) -> None:
+        """A rounded rectangle that fills a box of whole pixels."""
+        left, top, right, bottom = box.astype(int).tolist()
+        plate = _plate(right - left, bottom - top, outline, fill, radius)
+        self._plates.append((plate, (left, top)))
 
     def label(self, label: Label, box: np.ndarray) -> None:
         box = np.round(box + 0.01)  # The nudge sends both ends of a side the same way.
-        self.frame(box, label.outline, 1, label.fill, label.radius)
+        self.plate(box, label.outline, label.fill, label.radius)
         x, y = box[0] + 8, (box[1] + box[3]) / 2
         self._texts.append((x, y, label.text, label.ink))
         if label.note:
@@ -110,9 +127,22 @@ class Canvas:
         self._texts.append((x, y, text, color))
 
     def finish(self) -> Image.Image:
-        image = self._image.reduce(_SCALE)
-        draw = ImageDraw.Draw(image)
+        image = Image.fromarray(self._pixels)
+        for plate, corner in self._plates:
+            image.paste(plate, corner, plate)
         for x, y, text, color in self._texts:
-            baseline = round(y + 0.33 * text.font.size)
-            draw.text((round(x), baseline), text.string, color, text.font, anchor="ls")
+            write(image, round(x), round(y + 0.33 * text.font.size), text, color)
         return image
+
+
+def _fixed(points: np.ndarray) -> np.ndarray:
+    """OpenCV's whole numbers are the pixels' centres, where ours are their corners."""
+    return np.rint((points - 0.5) * 2**_BITS).astype(np.int32)
+
+
+@lru_cache(maxsize=2048)
+def _plate(width: int, height: int, outline: str, fill: str, radius: float) -> Image.Image:
+    large = Image.new("RGBA", (width * _SCALE, height * _SCALE))
+    corners = 0, 0, large.width - 1, large.height - 1
+    ImageDraw.Draw(large).rounded_rectangle(corners, radius * _SCALE, fill, outline, _SCALE)
+    return large.reduce(_SCALE)

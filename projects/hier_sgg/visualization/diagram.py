@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from .arrangement import arrange
-from .canvas import Canvas, object_label, relation_label
+from .canvas import THIN, Canvas, blank, object_label, relation_label
 from .colors import INK, MUTED, PAPER, Palette
 from .selection import Selection
 from .text import typeset
@@ -29,10 +29,9 @@ def draw_diagram(selection: Selection, palette: Palette) -> Image.Image:
     top = arrangement.size[1] + (62 if edges else 36)
     height = top + lone_height if lone or not edges else arrangement.size[1]
 
-    size = (int(width) + 2 * _BORDER, int(height) + 2 * _BORDER)
-    canvas = Canvas(Image.new("RGB", size, PAPER))
+    canvas = Canvas(blank(int(width) + 2 * _BORDER, int(height) + 2 * _BORDER, PAPER))
     for edge, path in zip(edges, arrangement.paths, strict=True):
-        canvas.arrow(path + _BORDER, palette[edge.parent], 2)
+        canvas.arrow(path + _BORDER, palette[edge.parent], THIN)
     for pill, box in zip(pills, arrangement.relations, strict=True):
         canvas.label(pill, box + _BORDER)
     for index, box in arrangement.objects:
@@ -52,9 +51,9 @@ def draw_legend(selection: Selection, palette: Palette, width: int) -> Image.Ima
         entries.append((typeset("only the parent is predicted", 14, width), MUTED, PAPER))
     corners, height = _flow([28 + text.width for text, _, _ in entries], width, 22, 26)
 
-    canvas = Canvas(Image.new("RGB", (width, int(height) + 26), PAPER))
+    canvas = Canvas(blank(width, int(height) + 26, PAPER))
     for (text, outline, fill), (x, y) in zip(entries, corners, strict=True):
-        canvas.frame(np.array([x, y + 6, x + 22, y + 18]), outline, 1, fill, radius=6)
+        canvas.plate(np.array([x, y + 6, x + 22, y + 18]), outline, fill, radius=6)
         canvas.text(x + 28, y + 12, text, INK)
     canvas.text(0, height + 13, typeset(caption(selection), 13, width), MUTED)
     return canvas.finish()

@@ -59,15 +59,15 @@ class Film(closing["Film"]):
         if self._stream is None:
             self._stream, self._start = self._open(photo), time
         size = np.array([self._stream.width, self._stream.height])
-        image = resize(photo.pixels, *size.tolist())
+        pixels = resize(photo.pixels, *size.tolist())
         if graph is not None:
-            canvas, selection = Canvas(image), select(graph, self._hierarchy, min_score=0)
+            canvas, selection = Canvas(pixels), select(graph, self._hierarchy, min_score=0)
             corners = np.array([node.box for node in selection.nodes]).reshape(-1, 2, 2)
             corners = np.sort(corners, axis=1)
             boxes = (corners * size / (graph.size or photo.size)).clip(0, size).reshape(-1, 4)
             annotate(canvas, boxes, selection, self._palette, size, self._places)
-            image = canvas.finish()
-        frame = av.VideoFrame.from_image(image)
+            pixels = np.asarray(canvas.finish())
+        frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
         self._tick = max(round((time - self._start) / _TICK), self._tick + 1)
         frame.pts, frame.time_base = self._tick, _TICK
         self._mux(frame)

@@ -1,12 +1,13 @@
 """The photo panel: masks, boxes, their labels, and labelled arrows between those."""
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from hier_sgg.annotations.images import Photo
 from hier_sgg.structures import SceneGraph, box_areas, decode_mask
 
-from .canvas import Canvas, grow, object_label, rectangles, relation_label
+from .canvas import BOLD, THIN, Canvas, blank, object_label, rectangles, relation_label
 from .colors import BACKDROP, INK, PAPER, Palette, object_color
 from .placement import Places, place_objects, route_arrows
 from .selection import Selection
@@ -26,17 +27,18 @@ def draw_overlay(
     size = np.maximum(np.round(extent * scale), 1).astype(int)
     panel = np.maximum(size, _SMALLEST)
     corner = (panel - size) // 2
-    background = Image.new("RGB", panel.tolist(), BACKDROP)
+    background = blank(*panel.tolist(), BACKDROP)
+    (left, top), (right, bottom) = corner, corner + size
+    window = background[top:bottom, left:right]
     if photo is not None:
-        background.paste(resize(photo.pixels, *size.tolist()), tuple(corner.tolist()))
+        window[:] = resize(photo.pixels, *size.tolist())
 
     points = np.array([node.box for node in selection.nodes], np.float64).reshape(-1, 2, 2)
     boxes = (np.clip(np.sort(points, axis=1) * scale, 0, size) + corner).reshape(-1, 4)
     for index in np.argsort(-box_areas(boxes), kind="stable").tolist():  # Small ones go on top.
         if mask := selection.nodes[index].mask:
-            pixels = decode_mask(mask, tuple(size.tolist()))
             color = object_color(index, selection.nodes[index].track)
-            background.paste(color, tuple(corner.tolist()), _stencil(pixels))
+            _tint(window, decode_mask(mask, tuple(size.tolist())), color)
     canvas = Canvas(background)
     annotate(canvas, boxes, selection, palette, panel, Places())
     return canvas.finish()
@@ -52,19 +54,28 @@ def extent_of(graph: SceneGraph, photo: Photo | None) -> np.ndarray:
     return np.maximum(corners.max(0), 1) * 1.01 if len(corners) else np.array([4.0, 3.0])
 
 
-def resize(image: np.ndarray, width: int, height: int) -> Image.Image:
-    # Skipping pixels first spares a large photo a full copy; enough remain to average over.
-    step = max(image.shape[1] // (2 * width), 1)
-    photo = Image.fromarray(image[::step, ::step]).convert("RGB")
-    return photo.resize((width, height), Image.Resampling.BICUBIC)
+def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """A new (height, width, 3) uint8 RGB array."""
+    if image.shape[2:] != (3,):
+        image = np.asarray(Image.fromarray(image).convert("RGB"))
+    # OpenCV averages quickly only when it halves.
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    method = cv2.INTER_CUBIC if width > image.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
 
 
-def _stencil(pixels: np.ndarray) -> Image.Image:
-    """How much colour an (H, W) bool mask takes: a tint inside, and all of it along its edge."""
-    around = np.pad(pixels, 1)
-    inner = pixels & around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
-    opacity = np.where(inner, np.uint8(255 * _MASK_OPACITY), pixels * np.uint8(255))
-    return Image.fromarray(opacity)
+def _tint(pixels: np.ndarray, mask: np.ndarray, color: str) -> None:
+    """Colour what an (H, W) bool mask covers: a little inside, and fully along its edge."""
+    x, y, width, height = cv2.boundingRect(mask := mask.astype(np.uint8, order="C"))
+    if not width:
+        return
+    pixels, mask = pixels[y : y + height, x : x + width], mask[y : y + height, x : x + width]
+    paint = blank(width, height, color)
+    tinted = cv2.addWeighted(paint, _MASK_OPACITY, pixels, 1 - _MASK_OPACITY, 0)
+    around = np.pad(mask, 1)
+    inner = mask & around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    cv2.copyTo(cv2.copyTo(tinted, inner, paint), mask, pixels)
 
 
 def annotate(
@@ -92,15 +103,14 @@ def annotate(
     places.remember(tracks, boxes, pairs, centers, arrows)
 
     for box, name in zip(boxes, names, strict=True):
-        canvas.frame(grow(box, 1), INK, 3.5)
-        canvas.frame(grow(box, 0.5), name.fill, 2.5)
+        canvas.frame(box, name.fill)
     for index, center in centers.items():
         # A label that had to leave its box is tied to it.
         nearest = np.clip(center, boxes[index, :2], boxes[index, 2:])
-        canvas.line(np.array([center, nearest]), INK, 3)
-        canvas.line(np.array([center, nearest]), names[index].fill, 2)
+        canvas.line(np.array([center, nearest]), INK, BOLD)
+        canvas.line(np.array([center, nearest]), names[index].fill, THIN)
     for index, arrow in arrows.items():
-        canvas.arrow(arrow.path, palette[edges[index].parent], 3, halo=PAPER)
+        canvas.arrow(arrow.path, palette[edges[index].parent], BOLD, halo=PAPER)
     for index, arrow in arrows.items():
         canvas.label(pills[index], arrow.plate)
     for index, plate in plates.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from hier_sgg.annotations.images import Photo
 from hier_sgg.files import StrPath, atomic_write
@@ -20,7 +20,7 @@ from .colors import INK, PAPER, Palette
 from .diagram import draw_diagram, draw_legend
 from .overlay import draw_overlay
 from .selection import MAX_RELATIONS, select
-from .text import typeset
+from .text import typeset, write
 
 _MARGIN = 20
 _TITLE = 44
@@ -73,7 +73,7 @@ def draw_scene_graph(
         picture.paste(panel, (_MARGIN + x, _TITLE + y))
     frame = "" if graph.frame is None else f", frame {graph.frame}"
     title = typeset(graph.file_name, 15, width - 150, bold=True, suffix=frame)
-    ImageDraw.Draw(picture).text((_MARGIN, _TITLE - 15), title.string, INK, title.font, "ls")
+    write(picture, _MARGIN, _TITLE - 15, title, INK)
     return picture
 
 
@@ -96,21 +96,30 @@ def save_picture(
     graph: SceneGraph, image: np.ndarray | Photo | None, folder: StrPath, **options: Any
 ) -> Path:
     """Draw the graph with `draw_scene_graph`'s options, and save it at its `picture_path`."""
-    picture, path = draw_scene_graph(graph, image, **options), picture_path(graph, folder)
+    jpeg, path = picture_jpeg(graph, image, **options), picture_path(graph, folder)
     with atomic_write(path) as temporary:
-        picture.save(temporary, "JPEG", **_JPEG)
+        temporary.write_bytes(jpeg)
     return path
+
+
+def picture_jpeg(graph: SceneGraph, image: np.ndarray | Photo | None, **options: Any) -> bytes:
+    """The content of the file that `save_picture` writes."""
+    return to_jpeg(draw_scene_graph(graph, image, **options), **_JPEG)
 
 
 def picture_html(graph: SceneGraph) -> str:
     """An `<img>` of the graph over its own `image`, if it has one."""
     photo = None if graph.image is None else Photo.of(graph.image, graph.size)
-    source = data_url(draw_scene_graph(graph, photo), **_JPEG)
+    source = data_url(picture_jpeg(graph, photo))
     return f'<img alt="{html.escape(repr(graph))}" style="max-width: 100%" src="{source}">'
 
 
-def data_url(image: Image.Image, **options: Any) -> str:
-    """The image as a JPEG inside an address, which a page shows with no file or network."""
+def to_jpeg(image: Image.Image, **options: Any) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", **options)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return buffer.getvalue()
+
+
+def data_url(jpeg: bytes) -> str:
+    """An address that holds the image, which a page shows with no file or network."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -2,6 +2,7 @@
 
 Each label takes the cheapest of many candidate places that are free. All coordinates are the
 panel's pixels. Shape letters: N objects, C candidates, L labels placed so far, M points of a curve.
+NumPy is quick only along an axis that is long and lies in a row in memory, so that is kept for C.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ GAP = 3  # Between any two labels, and between a label and the panel's edge.
 
 Tracks = list[int | None]
 Kept = dict[int, np.ndarray]
+
+_WITHIN = np.linspace(0.1, 0.9, 7)[:, None]  # Shares of a box's sides.
+_AWAY = np.array([[0], [30], [75]])  # Pixels from a box.
+_ALONG = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])  # Shares of the way between two labels.
+_ASIDE = np.array([0, 14, -14, 28, -28, 45, -45, 65, -65, 90, -90])  # Pixels from that way.
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,7 @@ def place_objects(
     """
     extents = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
     areas = extents.prod(1)
+    related = np.argwhere(np.triu(reach)).tolist()
     placed: dict[int, np.ndarray] = {}
     for index, center in kept.items():
         taken = rectangles(np.reshape(list(placed.values()), (-1, 2)), sizes[list(placed)])
@@ -93,8 +100,11 @@ def place_objects(
     order = [index for index in np.argsort(areas, kind="stable").tolist() if index not in placed]
     # Small boxes have the fewest places, so they choose first. In the second round every label
     # knows where all the others are.
+    settled: set[int] = set()  # Nothing has moved since these chose.
     for index in 2 * order:
-        placed.pop(index, None)
+        if index in settled:
+            continue
+        before = placed.pop(index, ())
         box, size, others = boxes[index], sizes[index], list(placed)
         centers = np.array([placed[other] for other in others]).reshape(-1, 2)
         taken = rectangles(centers, sizes[others])
@@ -115,10 +125,11 @@ def place_objects(
         wanted = np.where(reach[index, others] > 0, 55 + reach[index, others] / 2, 22)
         cost += 3 * (np.maximum(1 - _clearances(plates, taken) / wanted, 0) ** 2).sum(1)
         # Stay out of the way of the arrows between other labels.
-        starts, ends = (centers[end] for end in np.nonzero(np.triu(reach[np.ix_(others, others)])))
-        lines = np.linspace(starts, ends, 12, axis=1)
-        cost += 0.4 * inside(lines, grow(plates[:, None, None], 8)).any(2).sum(1)
+        if links := [(placed[a], placed[b]) for a, b in related if a in placed and b in placed]:
+            starts, ends = np.array(links).transpose(1, 0, 2)[:, :, None]
+            cost += 0.4 * _crossings(starts + _steps(12) * (ends - starts), grow(plates, 8))
         placed[index] = spots[np.argmin(cost)]
+        settled = {index, *settled} if np.array_equal(before, placed[index]) else {index}
     return placed
 
 
@@ -151,8 +162,11 @@ def route_arrows(
     areas = np.maximum(boxes[:, 2:] - boxes[:, :2], 1).prod(1)
     arrows: dict[int, Arrow] = {}
     order = sorted(lengths, key=lambda index: (index not in kept, lengths[index]))
+    settled: set[int] = set()
     for index in order + [index for index in order if index not in kept]:
-        arrows.pop(index, None)
+        if index in settled:
+            continue
+        before = arrows.pop(index, None)
         (a, b), size = pairs[index], sizes[index]
         obstacles = [plate for other, plate in plates.items() if other not in (a, b)]
         obstacles += [arrow.plate for arrow in arrows.values()]
@@ -168,22 +182,25 @@ def route_arrows(
             continue
         own = rectangles(spots, size)
         curves = _curves(centers[a], centers[b], spots, 24)
-        travel = np.hypot(*np.diff(curves, axis=1).T).sum(0)
+        travel = np.sqrt(((curves[1:] - curves[:-1]) ** 2).sum(2)).sum(0)
         cost = (travel - lengths[index]) / 60
         cost += np.hypot(*(spots - (centers[a] + centers[b]) / 2).T) / (lengths[index] + 60)
         cost += 2 * (_overlaps(own, boxes) / areas).max(1)
         # The arrow's tail, and above all its head, must show beside the label.
         cost += (np.maximum(1 - _clearances(own, taken[:2]) / [14, 26], 0) * [1.5, 4]).sum(1)
-        cost += inside(curves[:, :, None], grow(taken[2:], 5)).any(1).sum(1)
-        cost += 3 * (~inside(curves, np.array([0, 0, *panel]))).any(1)
+        cost += inside(curves, grow(taken[2:, None, None], 5)).any(1).sum(0)
+        cost += 3 * (~inside(curves, np.array([0, 0, *panel]))).any(0)
         if arrows:
             paths = np.array([arrow.path for arrow in arrows.values()])
-            cost += 0.8 * inside(paths, grow(own[:, None, None], 4)).any(2).sum(1)
+            cost += 0.8 * _crossings(paths, grow(own, 4))
         best = np.argmin(cost)
-        path = _curves(centers[a], centers[b], spots[[best]], int(travel[best] / 2))[0]
+        if before and (before.plate == own[best]).all():
+            arrows[index], settled = before, {index, *settled}
+            continue
+        path = _curves(centers[a], centers[b], spots[[best]], int(travel[best] / 2))[:, 0]
         path = path[~inside(path, plates[a]) & ~inside(path, grow(plates[b], 2))]
-        evenly = np.linspace(0, len(path) - 1, 40).round().astype(int)
-        arrows[index] = Arrow(path[evenly], own[best])
+        evenly = (_steps(40)[:, 0] * (len(path) - 1)).round().astype(int)
+        arrows[index], settled = Arrow(path[evenly], own[best]), {index}
     return arrows
 
 
@@ -198,14 +215,21 @@ def _axes(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def _grid(xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.tile(xs, len(ys)), np.repeat(ys, len(xs))])
+    points = np.empty((len(ys), len(xs), 2))
+    points[..., 0], points[..., 1] = xs, ys[:, None]
+    return points.reshape(-1, 2)
+
+
+def _steps(count: int) -> np.ndarray:
+    """(count, 1) from 0 to 1, in a fraction of the time that `linspace` takes."""
+    return np.arange(count)[:, None] / max(count - 1, 1)
 
 
 def _around(box: np.ndarray, size: np.ndarray, panel: np.ndarray) -> np.ndarray:
     """(C, 2) centres for a label within a box, against its sides, and a little way off."""
     low, high, half = box[:2], box[2:], size / 2
-    within = low + (high - low) * np.linspace(0.1, 0.9, 7)[:, None]
-    away = half + np.array([[0], [30], [75]])
+    within = low + (high - low) * _WITHIN
+    away = half + _AWAY
     steps = np.vstack([low - away, within, high + away])
     return np.clip(_grid(*steps.T), half + GAP, panel - half - GAP)
 
@@ -214,9 +238,7 @@ def _between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """(C, 2) centres for a label on the line between two points, and to either side of it."""
     length = np.hypot(*(end - start))
     along = (end - start) / length if length else np.array([1.0, 0.0])
-    shares = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])
-    offsets = np.array([0, 14, -14, 28, -28, 45, -45, 65, -65, 90, -90])
-    return start + _grid(shares * length, offsets) @ np.array([along, [along[1], -along[0]]])
+    return start + _grid(_ALONG * length, _ASIDE) @ np.array([along, [along[1], -along[0]]])
 
 
 def _anywhere(size: np.ndarray, taken: np.ndarray, panel: np.ndarray) -> np.ndarray:
@@ -226,38 +248,46 @@ def _anywhere(size: np.ndarray, taken: np.ndarray, panel: np.ndarray) -> np.ndar
 
 
 def _curves(start: np.ndarray, end: np.ndarray, through: np.ndarray, count: int) -> np.ndarray:
-    """(C, count, 2) parabolas through each of (C, 2) points, or loops if the ends are one."""
-    t = np.linspace(0, 1, count)[:, None]
-    if np.array_equal(start, end):
-        out = (through - start)[:, None]
-        across = out[..., ::-1] * [-1, 1]
-        return start + out * np.sin(np.pi * t) + 0.45 * across * np.sin(2 * np.pi * t)
-    before, after = np.hypot(*(through - start).T), np.hypot(*(through - end).T)
-    at = (before / (before + after))[:, None]
-    bulge = (through - start - at * (end - start)) / (at * (1 - at))
-    return start + t * (end - start) + t * (1 - t) * bulge[:, None]
+    """(count, C, 2) parabolas through each of (C, 2) points, or loops if the ends are one."""
+    t, out = _steps(count), (through - start).T[:, None]
+    origin, way = start[:, None, None], (end - start)[:, None, None]
+    if not way.any():
+        across = np.array([-out[1], out[0]])
+        curves = origin + out * np.sin(np.pi * t) + 0.45 * across * np.sin(2 * np.pi * t)
+    else:
+        before, after = np.hypot(*out), np.hypot(*(out - way))
+        at = before / (before + after)
+        bulge = np.ascontiguousarray((out - at * way) / (at * (1 - at)))
+        curves = origin + t * way + t * (1 - t) * bulge
+    return curves.transpose(1, 2, 0)
 
 
-def _spans(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
-    """(C, L) width and height of the boxes' intersections; negative where they are apart."""
-    return [
-        np.minimum(a[:, None, axis + 2], b[:, axis + 2]) - np.maximum(a[:, None, axis], b[:, axis])
-        for axis in (0, 1)
-    ]
+def _crossings(paths: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(C,) how many of (L, M, 2) paths have a point in each of (C, 4) boxes."""
+    return inside(paths[:, :, None], np.asfortranarray(boxes)).any(1).sum(0)
+
+
+def _spans(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(2, L, C) width and height of the boxes' intersections; negative where they are apart."""
+    a, b = np.ascontiguousarray(a.T)[:, None], b.T[:, :, None]
+    return np.minimum(a[2:], b[2:], order="C") - np.maximum(a[:2], b[:2], order="C")
 
 
 def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    width, height = _spans(a, b)
-    return np.maximum(width, 0) * np.maximum(height, 0)
+    """(C, L) areas."""
+    width, height = np.maximum(_spans(a, b), 0)
+    return (width * height).T
 
 
 def _clearances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    width, height = _spans(a, b)
-    return np.hypot(np.minimum(width, 0), np.minimum(height, 0))
+    """(C, L) distances."""
+    across, down = np.minimum(_spans(a, b), 0) ** 2
+    return np.sqrt(across + down).T
 
 
 def _free(spots: np.ndarray, size: np.ndarray, taken: np.ndarray, panel: np.ndarray) -> np.ndarray:
     """(C,) whether a label there lies within the panel and clear of all (L, 4) taken places."""
     plates = rectangles(spots, size)
-    within = (plates[:, :2] >= 1).all(1) & (plates[:, 2:] <= panel - 1).all(1)
+    left, top, right, bottom = plates.T
+    within = (np.minimum(left, top) >= 1) & (right <= panel[0] - 1) & (bottom <= panel[1] - 1)
     return within & (_clearances(plates, taken) >= GAP).all(1)

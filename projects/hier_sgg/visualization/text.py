@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from PIL import ImageFont
+from PIL import Image, ImageDraw, ImageFont
 from PIL.ImageFont import FreeTypeFont
 
 logger = logging.getLogger(__name__)
@@ -47,6 +47,21 @@ def typeset(
     if right_to_left and font.layout_engine == ImageFont.Layout.BASIC:
         name = name[::-1]
     return Text(name + suffix, font, font.getlength(name + suffix))
+
+
+def write(image: Image.Image, x: int, baseline: int, text: Text, color: str) -> None:
+    """Write the text onto the image, from `x` rightwards."""
+    stencil, left, top = _stencil(text)
+    image.paste(color, (x + left, baseline + top), stencil)
+
+
+@lru_cache(maxsize=4096)
+def _stencil(text: Text) -> tuple[Image.Image, int, int]:
+    """The letters' opacity, and its top left corner as seen from the start of the baseline."""
+    left, top, right, bottom = map(int, text.font.getbbox(text.string, anchor="ls"))
+    stencil = Image.new("L", (right - left, bottom - top))
+    ImageDraw.Draw(stencil).text((-left, -top), text.string, 255, text.font, "ls")
+    return stencil, left, top
 
 
 @cache

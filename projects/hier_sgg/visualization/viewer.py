@@ -11,6 +11,8 @@ from pathlib import Path
 from string import Template
 from typing import Any, TextIO
 
+from PIL import Image
+
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
 from hier_sgg.errors import InputError
@@ -24,7 +26,7 @@ from hier_sgg.words.spelling import FILLERS
 
 from .colors import OBJECT_COLORS, Palette
 from .overlay import resize
-from .picture import data_url
+from .picture import data_url, to_jpeg
 from .viewer_records import Records
 from .viewer_search import PageContent, spellings_of
 
@@ -187,4 +189,4 @@ def _embed(photo: Photo, side: int) -> str:
     height, width = photo.pixels.shape[:2]
     scale = min(side / max(width, height), 1)
     small = resize(photo.pixels, max(round(width * scale), 1), max(round(height * scale), 1))
-    return data_url(small, quality=75, optimize=True)
+    return data_url(to_jpeg(Image.fromarray(small), quality=75, optimize=True))
