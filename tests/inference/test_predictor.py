@@ -12,6 +12,7 @@ from tests.helpers import BOXES, LABELS, config_with, make_model
 
 from hier_sgg import InputError, SceneGraphPredictor
 from hier_sgg.checkpoint.model_file import save_model
+from hier_sgg.inference.predictor import Request
 from hier_sgg.modeling import Objects
 
 
@@ -115,3 +116,19 @@ def test_the_head_tells_apart_two_words_for_one_detected_class(looks_like, tiny_
     save_model(tmp_path / "m.safetensors", model, cfg)
     graph = SceneGraphPredictor(tmp_path / "m.safetensors", objects="man, woman")(photo())
     assert set(graph.label_names) == {looks_like}
+
+
+def test_a_bad_request_costs_only_its_own_answer(weights):
+    predictor, given = SceneGraphPredictor(weights, min_score=0), np.array(BOXES)
+    last = Request(photo(50), choose=lambda candidates, *_, **__: candidates.objects)
+    requests = [Request(photo()), Request(b"no"), Request(photo(), np.tile(given, (300, 1)))]
+    first, damaged, crowded, boxed, bare = predictor.answer(
+        [*requests, Request(photo(), given), last]
+    )
+    assert first.to_json() == predictor(photo()).to_json()
+    assert "not an image" in str(damaged)
+    assert "over the limit" in str(crowded)
+    assert boxed.boxes.tolist() == BOXES
+    assert len(bare.pairs) == 0 < len(first.pairs)
+    with pytest.raises(InputError, match="not an image"):
+        list(predictor.batch([photo(), b"no"]))

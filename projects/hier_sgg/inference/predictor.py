@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,15 @@ from .hub_detector import open_detector
 from .video import Frames, follow
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """An image for `answer`, with its own `objects` and `choose`, as in a call of the predictor."""
+
+    image: ImageLike | None
+    objects: Any = None
+    choose: Callable[..., SceneGraph] = choose_relations
 
 
 class SceneGraphPredictor:
@@ -133,8 +142,19 @@ class SceneGraphPredictor:
         if isinstance(images, str | bytes | os.PathLike):
             raise InputError("batch takes a list of images; for one, call the predictor itself")
         jobs = ((x, None) for x in images) if objects is None else zip(images, objects, strict=True)
-        reads = read_ahead(self._read(image, given, names) for image, given in jobs)
-        return (self._predict(*read) for read in reads)
+        return map(_raised, self.answer((Request(*job) for job in jobs), names))
+
+    def answer(
+        self, requests: Iterable[Request], names: Any = None
+    ) -> Iterator[SceneGraph | InputError]:
+        """What `batch` runs on: each request's graph, or else why it has none, in order.
+
+        The requests are taken on another thread, and their `choose` steps are called in order.
+        """
+        reads = ((x, _caught(self._read, x.image, x.objects, names)) for x in requests)
+        for request, read in read_ahead(reads):
+            failed = isinstance(read, InputError)
+            yield read if failed else _caught(self._predict, *read, request.choose)
 
     def _read(
         self, image: ImageLike | None, objects: Any, names: Any
@@ -223,3 +243,16 @@ class SceneGraphPredictor:
         own, shared = np.split(pooled, [len(graph.boxes)])
         joined = np.concatenate([own[graph.pairs[:, 0]], shared, own[graph.pairs[:, 1]]], 1)
         return replace(graph, object_features=own, relation_features=joined)
+
+
+def _caught(step: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return step(*arguments)
+    except InputError as error:
+        return error
+
+
+def _raised(answer: SceneGraph | InputError) -> SceneGraph:
+    if isinstance(answer, InputError):
+        raise answer
+    return answer
