@@ -41,6 +41,8 @@ NARROW = {
         "MSDN": {"DIM": 16, "GATES": 4},
         "GRAPH_RCNN": {"DIM": 16},
         "MOTIFS": {"FC_DIM": 16, "DIM": 8},
+        "NEURAL_MOTIFS": {"FC_DIM": 16, "DIM": 8, "EMBED_DIM": 4},
+        "TRANSFORMER": {"FC_DIM": 16, "DIM": 8, "EMBED_DIM": 4, "HEADS": 2, "INNER_DIM": 16},
     },
 }
 NEEDS = {

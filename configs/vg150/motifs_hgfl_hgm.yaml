@@ -1,4 +1,4 @@
-# Neural Motifs with HGFL and HGM on VG150.
+# The lighter Motifs with HGFL and HGM on VG150.
 _BASE_: motifs.yaml
 MODEL:
   ROI_RELATION_HEAD: {HGFL: true, FUSION: hgm}

@@ -1,4 +1,4 @@
-# Neural Motifs with HGFL and HGM on VRD.
+# The lighter Motifs with HGFL and HGM on VRD.
 _BASE_: motifs.yaml
 MODEL:
   ROI_RELATION_HEAD: {HGFL: true, FUSION: hgm}

@@ -15,7 +15,6 @@ from hier_sgg.modeling.frameworks import subgraphs as clustering
 from hier_sgg.modeling.frameworks.fnet import RelationInference, SpatialMessagePassing
 from hier_sgg.modeling.frameworks.graph_rcnn import GraphRCNNBranch
 from hier_sgg.modeling.frameworks.isgg import IterativeMessagePassing
-from hier_sgg.modeling.frameworks.motifs import Context
 from hier_sgg.modeling.frameworks.msdn import GatedMessagePassing
 from hier_sgg.modeling.frameworks.object_attention import (
     DuplicateRemoval,
@@ -23,6 +22,7 @@ from hier_sgg.modeling.frameworks.object_attention import (
     _best_samples,
 )
 from hier_sgg.modeling.frameworks.repn import pair_nms
+from hier_sgg.modeling.frameworks.sequences import LSTMContext, Sequences
 from hier_sgg.modeling.objects import Objects
 from hier_sgg.modeling.pair_graph import Regions
 
@@ -286,8 +286,8 @@ def test_pair_nms():
 
 
 def test_motifs_context_reads_each_image_from_left_to_right():
-    graph, context, x = make_graph(), Context(D, D, 1), torch.randn(N, D)
-    found = context(x, graph)
+    graph, context, x = make_graph(), LSTMContext(D, D, 1), torch.randn(N, D)
+    found = context(x, Sequences(graph))
 
     def sweep(order, suffix):
         cell = torch.nn.LSTMCell(D, D)

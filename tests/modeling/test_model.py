@@ -86,7 +86,7 @@ def test_every_source_goes_with_every_classifier(source, classifier, tiny_hub):
 
 @pytest.mark.parametrize("kind", ["rn", "supervised", "kmeans", "soft"])
 @pytest.mark.parametrize(
-    ("framework", "task"), list(zip(WITH_REGIONS, ["sgdet", "sgcls", "predcls"] * 2, strict=False))
+    ("framework", "task"), list(zip(WITH_REGIONS, ["sgdet", "sgcls", "predcls"] * 3, strict=False))
 )
 def test_context_reaches_objects_and_pairs_in_every_framework(kind, framework, task):
     context = {"KIND": kind, "CATEGORIES": 3, "CHANNELS": 16}

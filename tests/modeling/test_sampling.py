@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -94,3 +95,16 @@ def test_parent_first_multiplies_the_parents_probability_by_the_predicates_withi
         children = (parents == parent).nonzero()[:, 0]
         wanted[:, children] = above[:, parent, None] * logits[:, children].softmax(1)
     assert_close(parent_first(logits, parents).softmax(1), wanted)
+
+
+def test_an_annotated_pair_is_stood_for_by_few_pairs_and_more_often_by_those_that_fit_well():
+    relations = Relations(torch.tensor([[0, 1], [1, 0]]), torch.tensor([0, 0]))
+    sampler, objects, with_the_better_box = PairSampler(1, per_relation=1), sampled(), 0
+    targets = sampler.targets(objects, 2, relations)
+    for seed in range(300):
+        pairs = sampler(replace(objects, seed=seed), targets)
+        related = pairs[targets.rows[*pairs.T] > 0]
+        assert sorted(objects.gt_index[related].tolist()) == [[0, 1], [1, 0]]
+        assert len(pairs) == 10  # The two others are not taught as unrelated.
+        with_the_better_box += int((related == 0).sum())
+    assert with_the_better_box / 600 == pytest.approx(1 / (1 + 0.5), abs=0.06)

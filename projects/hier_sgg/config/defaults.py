@@ -68,6 +68,14 @@ def _add_run_config(cfg: CfgNode) -> None:
     cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
     cfg.SOLVER.BACKBONE_START_ITER = 0  # The backbone's rate is 0 before this iteration.
     cfg.SOLVER.MAX_GRAD_NORM = 10.0  # Over all parameters together; 0 turns clipping off.
+    cfg.SOLVER.WEIGHT_DECAY_FREQUENCY_BIAS = None  # Of its table; None is WEIGHT_DECAY.
+
+    # Multiply the rate by GAMMA after PATIENCE validations in a row that do not raise
+    # TEST.BEST_METRIC by more than THRESHOLD points. A PATIENCE of 0 turns that off.
+    cfg.SOLVER.PLATEAU = CfgNode()
+    cfg.SOLVER.PLATEAU.PATIENCE = 0
+    cfg.SOLVER.PLATEAU.THRESHOLD = 0.1
+    cfg.SOLVER.PLATEAU.LAST = 3  # Training ends at this plateau.
 
     cfg.TEST.PROTOCOLS = ("vg150", "fnet")
     cfg.TEST.BEST_METRIC = "vg150/R@50"  # Picks the final weights on VAL, if EVAL_PERIOD > 0.
@@ -120,12 +128,14 @@ def _relation_head_config() -> CfgNode:
     head = CfgNode()
     head.NAME = "RelationHead"  # In ROI_HEADS_REGISTRY.
     head.TASK = "sgdet"
-    head.FRAMEWORK = "FNet"  # Or ISGG, MSDN, GraphRCNN, Motifs, Light, Frequency.
+    # Or ISGG, MSDN, GraphRCNN, NeuralMotifs, Transformer, Motifs, Light, Frequency.
+    head.FRAMEWORK = "FNet"
     # Linear, ParentFirst or Text. Empty, it is one of the first two, by PARENT_FIRST.
     head.CLASSIFIER = ""
     head.IN_FEATURES = []  # Empty, those of MODEL.ROI_HEADS, or else the backbone's last.
     head.POOLER_RESOLUTION = 7
     head.POOLER_SAMPLING_RATIO = 0
+    head.POOL_ALL_LEVELS = False  # Pool each region from all of IN_FEATURES, side by side.
     head.CHANNELS = 512  # Of the region maps, and of F-Net's object vectors.
     head.REGION_CONVS = 2
     head.DROPOUT = 0.0  # Of whole channels of the pooled features.
@@ -149,6 +159,7 @@ def _relation_head_config() -> CfgNode:
     head.CUES.UNKNOWN_RATE = 0.0
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
+    head.CUES.COUNT_OVERLAPPING_ONLY = False  # The bias counts only relations whose boxes overlap.
     head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.
 
     # What the whole image says about each object, by a Relation Network over all objects ("rn")
@@ -165,6 +176,7 @@ def _relation_head_config() -> CfgNode:
     head.SAMPLER.APPEND_GT = True
     head.SAMPLER.PAIRS = 512
     head.SAMPLER.PAIR_POSITIVE_FRACTION = 0.5
+    head.SAMPLER.PAIRS_PER_RELATION = 0  # The most for one annotated pair; 0 sets no limit.
     head.SAMPLER.FOREGROUND_PAIRS_ONLY = False  # Draw unrelated pairs from matched objects only.
 
     head.LOSS = CfgNode()

@@ -29,7 +29,7 @@ _FREE = (
     *(f"MODEL.BACKBONE.{key}" for key in ("FROZEN", "FREEZE_AT", "CACHE_GIB")),
     *(
         f"MODEL.ROI_RELATION_HEAD.{key}"
-        for key in ("TASK", "LOGIT_", "OBJECT_NMS", "SAMPLER.", "LOSS.")
+        for key in ("TASK", "LOGIT_", "OBJECT_NMS", "SAMPLER.", "LOSS.", "CUES.COUNT_")
     ),
 )
 

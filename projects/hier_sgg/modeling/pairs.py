@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hier_sgg.data import Relations
 
+from .geometry import areas, intersections
 from .objects import Objects
 
 
@@ -30,11 +31,14 @@ class PairTargets:
 
 @dataclass(frozen=True)
 class PairSampler:
+    """`per_relation` is the most pairs of detections that stand for one annotated pair, or 0."""
+
     num_predicates: int
     size: int = 512
     positive_fraction: float = 0.5
     foreground_only: bool = False
     self_pairs: bool = False
+    per_relation: int = 0
 
     def allowed(self, objects: Objects) -> Tensor:
         """(N, N) bool: the ordered pairs that can be related."""
@@ -66,5 +70,24 @@ class PairSampler:
             matched = objects.gt_index >= 0
             allowed &= matched[:, None] & matched
         kinds = targets.rows.masked_fill(~allowed, -1).flatten()
+        if self.per_relation:
+            kinds[self._surplus(objects, kinds)] = -1
         drawn = objects.draw(kinds, self.size, self.positive_fraction, 0)
         return torch.stack([drawn // len(objects), drawn % len(objects)], 1)
+
+    def _surplus(self, objects: Objects, kinds: Tensor) -> Tensor:
+        """The indices into the (N · N,) `kinds` of the pairs beyond `per_relation`.
+
+        Those that stay are drawn by the product of their two IoUs with the annotated boxes.
+        """
+        assert objects.gt_boxes is not None
+        shared = intersections(objects.boxes, objects.gt_boxes)
+        ious = shared / (areas(objects.boxes) + areas(objects.gt_boxes) - shared)
+        related = (kinds > 0).nonzero().squeeze(1)
+        generator = None if objects.seed is None else torch.Generator().manual_seed(objects.seed)
+        # Of exponential waiting times with these rates, the shortest are a weighted sample.
+        waits = torch.empty(len(related)).exponential_(generator=generator).to(ious.device)
+        related = related[(waits / ious.outer(ious).flatten()[related]).argsort()]
+        grouped, order = kinds[related].sort(stable=True)
+        ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(grouped, grouped)
+        return related[order[ranks >= self.per_relation]]

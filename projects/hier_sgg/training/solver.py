@@ -15,6 +15,8 @@ from hier_sgg.errors import one_of
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     """Detectron2's SGD, or AdamW, with rates for the model's parts and clipping by total norm."""
     solver, groups, grouped = cfg.SOLVER, [], set[nn.Parameter]()
+    decay = solver.WEIGHT_DECAY_FREQUENCY_BIAS
+    overrides = {} if decay is None else {"table": {"weight_decay": decay}}  # `FrequencyBias`'s.
     for part, factor in _parts(model, solver.BACKBONE_LR_FACTOR):
         for group in get_default_optimizer_params(
             part,
@@ -23,6 +25,7 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
             weight_decay_norm=solver.WEIGHT_DECAY_NORM,
             bias_lr_factor=solver.BIAS_LR_FACTOR,
             weight_decay_bias=solver.WEIGHT_DECAY_BIAS,
+            overrides=dict(overrides),  # It adds the biases' own.
         ):
             if new := [parameter for parameter in group["params"] if parameter not in grouped]:
                 groups.append(group | {"params": new})

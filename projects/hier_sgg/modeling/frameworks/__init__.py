@@ -16,6 +16,8 @@ from .isgg import ISGG
 from .light import Light
 from .motifs import Motifs
 from .msdn import MSDN
+from .neural_motifs import NeuralMotifs
+from .transformer import Transformer
 
 __all__ = [
     "FRAMEWORK_REGISTRY",
@@ -28,8 +30,10 @@ __all__ = [
     "GraphRCNN",
     "Light",
     "Motifs",
+    "NeuralMotifs",
     "ObjectPredictor",
     "Outputs",
     "Reasoning",
+    "Transformer",
     "build_framework",
 ]

@@ -1,6 +1,6 @@
 """What a framework gives the relation head."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +57,7 @@ class Reasoning:
         box_deltas: (N, C, 4).
         rescoring: (N,) factors between 0 and 1 for the proposals' scores.
         losses: any of the branch's own. The coarse branch has none.
+        labels: (N,) the classes that the pairs were conditioned on, if the head is to keep them.
     """
 
     score_pairs: Callable[[Tensor], Tensor]
@@ -64,6 +65,7 @@ class Reasoning:
     box_deltas: Tensor | None = None
     rescoring: Tensor | None = None
     losses: dict[str, Tensor] = field(default_factory=dict)
+    labels: Tensor | None = None
 
 
 class Branch(nn.Module):
@@ -98,10 +100,12 @@ class Framework(Stage):
     Attributes:
         encoder: from (N, L, channels) pooled objects to (N, object_dim) features.
         pools_regions: whether its pairs read pixels of their own, beside their objects'.
+        relabels: whether it takes a detector's classes for a guess. `propose` then returns the
+            detections without labels, and the branch classifies them.
     """
 
     encoder: nn.Module
-    pools_regions = True
+    pools_regions, relabels = True, False
 
     def __init__(self, *, pair_sampler: PairSampler, object_dim: int) -> None:
         super().__init__()
@@ -120,12 +124,16 @@ class Framework(Stage):
             head.SAMPLER.PAIR_POSITIVE_FRACTION,
             head.SAMPLER.FOREGROUND_PAIRS_ONLY,
             head.SELF_PAIRS,
+            head.SAMPLER.PAIRS_PER_RELATION,
         )
         return {"pair_sampler": pair_sampler, "pooled_size": pooled_size, "norm": head.OBJECT_NORM}
 
     def build_branch(self, region_shape: tuple[int, int], outputs: Outputs) -> Branch:
         """A branch with weights of its own, for regions of shape (L, D)."""
         raise NotImplementedError
+
+    def start_branches(self, branches: Sequence[Branch]) -> None:
+        """Before training, give them any first weights that come from a file."""
 
     def propose(
         self, objects: list[Objects], encoded: Tensor, targets: list[PairTargets] | None

@@ -1,4 +1,4 @@
-"""Neural Motifs (Zellers et al., 2018): object and edge context by bidirectional LSTMs."""
+"""A lighter Neural Motifs: no decoding LSTM and no box masks. neural_motifs.py has the whole."""
 
 import math
 from dataclasses import replace
@@ -7,14 +7,12 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from ..geometry import box_features, centres
+from ..geometry import box_features
 from ..layers import Classifier, Linear, two_layers
 from ..objects import Objects
 from ..pair_graph import PairGraph
 from ..pairs import PairSampler, PairTargets
-from ..precision import full_precision
 from .base import (
     FRAMEWORK_REGISTRY,
     Branch,
@@ -25,28 +23,7 @@ from .base import (
     settings_of,
 )
 from .first_guess import FirstGuess
-
-
-class Context(nn.Module):
-    """A bidirectional LSTM over each image's objects, from left to right."""
-
-    def __init__(self, in_dim: int, dim: int, layers: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(in_dim, dim, layers, bidirectional=True)
-        self.project = Linear(2 * dim, dim)
-
-    def forward(self, x: Tensor, graph: PairGraph) -> Tensor:
-        """(N, in_dim) to (N, dim)."""
-        orders = [centres(image.boxes)[:, 0].argsort(stable=True) for image in graph.objects]
-        images = zip(x.float().split(graph.object_counts), orders, strict=True)
-        # An LSTM needs a step, so an image without objects gets one of zeros, and drops it after.
-        sequences = [
-            rows[order] if len(rows) else rows.sum(0, keepdim=True) for rows, order in images
-        ]
-        with full_precision(x.device):
-            states = unpack_sequence(self.lstm(pack_sequence(sequences, enforce_sorted=False))[0])
-        restored = [rows[order.argsort()] for rows, order in zip(states, orders, strict=True)]
-        return self.project(torch.cat(restored))
+from .sequences import LSTMContext, Sequences
 
 
 class MotifsBranch(Branch):
@@ -65,8 +42,8 @@ class MotifsBranch(Branch):
         width = min(200, dim)
         self.by_class = nn.ModuleList(Linear(num_classes + 1, width, bias=False) for _ in range(2))
         self.position = nn.Sequential(Linear(6, width), nn.ReLU())
-        self.object_context = Context(fc_dim + 2 * width, dim, layers[0])
-        self.edge_context = Context(dim + width, dim, layers[1])
+        self.object_context = LSTMContext(fc_dim + 2 * width, dim, layers[0])
+        self.edge_context = LSTMContext(dim + width, dim, layers[1])
         self.predictor = ObjectPredictor(dim + fc_dim, outputs)
         self.subject, self.object = Linear(dim, fc_dim), Linear(dim, fc_dim)
         for layer in (self.subject, self.object):
@@ -77,16 +54,17 @@ class MotifsBranch(Branch):
     def forward(self, objects: Tensor, regions: Tensor, graph: PairGraph) -> Reasoning:
         objects, guess = objects.relu(), graph.class_probabilities
         assert guess is not None
+        sequences = Sequences(graph)
         position = self.position(box_features(graph.boxes, graph.image_sizes))
         context = self.object_context(
-            torch.cat([objects, self.by_class[0](guess), position], 1), graph
+            torch.cat([objects, self.by_class[0](guess), position], 1), sequences
         )
         both = torch.cat([context, objects], 1)
         logits, deltas = self.predictor(both, both)
 
         labels = graph.labels_from(guess if logits is None else logits, self.training)
         embedded = self.by_class[1](nn.functional.one_hot(labels, guess.shape[1]).float())
-        edges = self.edge_context(torch.cat([context, embedded], 1), graph)
+        edges = self.edge_context(torch.cat([context, embedded], 1), sequences)
         as_subject, as_object = self.subject(edges), self.object(edges)
         unions = self.encoder(regions.relu())
 

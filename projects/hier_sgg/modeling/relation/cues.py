@@ -19,11 +19,17 @@ from ..pair_graph import PairGraph
 MAX_FREQUENCY_ENTRIES = 2**28
 
 
-def count_frequencies(graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> Tensor:
+def count_frequencies(
+    graphs: Iterable[SceneGraph], vocabulary: Vocabulary, overlapping_only: bool = False
+) -> Tensor:
     """(C + 1, C + 1, K + 1) counts by subject class, object class and predicate (Neural Motifs).
 
     The last predicate counts 1, and every pair of boxes that overlap, related or not; in an image
     where none do, every pair. Class C, which has no counts, stands for an unknown class.
+
+    Args:
+        overlapping_only: leave out the relations whose boxes do not overlap, and the images that
+            have no others.
     """
     classes, predicates = len(vocabulary.objects) + 1, len(vocabulary.predicates) + 1
     counts = np.zeros((classes, classes, predicates), np.float32)
@@ -34,9 +40,13 @@ def count_frequencies(graphs: Iterable[SceneGraph], vocabulary: Vocabulary) -> T
             known = graph.vocabulary
             to_class, to_predicate = known.indices_in(vocabulary)
         labels = np.append(to_class, -1)[graph.labels]
-        np.add.at(counts, (*labels[graph.pairs.T], to_predicate[graph.predicates]), 1)
         distinct = ~np.eye(len(labels), dtype=bool)
         overlapping = distinct & (box_iou(graph.boxes[:, None], graph.boxes[None]) > 0)
+        if overlapping_only:
+            graph = graph.select_relations(overlapping[*graph.pairs.T])
+            if not len(graph.pairs):
+                continue
+        np.add.at(counts, (*labels[graph.pairs.T], to_predicate[graph.predicates]), 1)
         subjects, objects = np.nonzero(overlapping if overlapping.any() else distinct)
         np.add.at(counts, (labels[subjects], labels[objects], -1), 1)
     return torch.from_numpy(counts)

@@ -99,6 +99,7 @@ class RelationHead(Stage):
         object_criterion: WeightedCrossEntropy | None = None,
         box_loss_weight: float = 0.5,
         box_beta: float = 1.0,
+        counts_overlapping_only: bool = False,
     ) -> None:
         super().__init__()
         self.labels, self.is_traceable = labels, context is None
@@ -106,6 +107,7 @@ class RelationHead(Stage):
         self.context, self.regions, self.fine, self.coarse = context, regions, fine, coarse
         self.object_criterion = object_criterion or WeightedCrossEntropy(labels.object_counts)
         self.box_loss_weight, self.box_beta = box_loss_weight, box_beta
+        self.counts_overlapping_only = counts_overlapping_only
         is_trained = torch.tensor(labels.object_counts) > 0
         self.register_buffer("is_trained", is_trained, persistent=False)
         self.names, self.blind_rate = names, blind_rate
@@ -135,7 +137,7 @@ class RelationHead(Stage):
         context = None
         if head.CONTEXT.KIND != "none":
             context = CategoryContext(cfg, framework.object_dim, source.gives_names)
-        regions = RegionFeatures(cfg, pooler.channels)
+        regions = RegionFeatures(cfg, pooler.region_channels)
 
         def level_parts(outputs: Outputs, num_logits: int) -> dict[str, Any]:
             bias = None
@@ -158,6 +160,7 @@ class RelationHead(Stage):
                 sampler.OBJECT_POSITIVE_FRACTION,
                 sampler.IOU_THRESHOLDS,
                 sampler.APPEND_GT,
+                by_class=not framework.relabels,
             ),
             "framework": framework,
             "context": context,
@@ -171,6 +174,7 @@ class RelationHead(Stage):
             "object_criterion": WeightedCrossEntropy(labels.object_counts, *weighting),
             "box_loss_weight": head.LOSS.BOX_WEIGHT,
             "box_beta": head.LOSS.BOX_BETA,
+            "counts_overlapping_only": head.CUES.COUNT_OVERLAPPING_ONLY,
         }
 
     def row_layouts(self, labels: LabelSpace) -> list[list[Row]]:
@@ -180,8 +184,9 @@ class RelationHead(Stage):
 
     def fit_priors(self, graphs: Iterable[SceneGraph]) -> None:
         """Start the frequency bias, if there is one, from the training graphs."""
+        self.framework.start_branches([x.branch for x in (self.fine, self.coarse) if x is not None])
         if self.fine.bias is not None:
-            counts = count_frequencies(graphs, self.labels.vocabulary)
+            counts = count_frequencies(graphs, self.labels.vocabulary, self.counts_overlapping_only)
             self.fine.bias.fit(counts)
             if self.coarse is not None and self.coarse.bias is not None:
                 self.coarse.bias.fit(counts @ self.coarse.membership.cpu())
@@ -203,7 +208,8 @@ class RelationHead(Stage):
         rows = torch.arange(len(pair_targets), device=pair_targets.device)
 
         fine = self.fine.branch(encoded, fine_maps, graph)
-        labels = graph.labels_from(fine.object_logits, training=True)
+        if (labels := fine.labels) is None:
+            labels = graph.labels_from(fine.object_logits, training=True)
         graph = self._with_guessed_names(graph, fine, features)
         losses |= fine.losses | self._object_losses(fine, graph, truth[: len(features.image_sizes)])
         terms = self.fine.terms(fine, graph, labels, rows)
@@ -223,7 +229,7 @@ class RelationHead(Stage):
             raise InputError(f"{len(objects)} objects are over the limit of {MAX_OBJECTS} an image")
         graph, encoded, fine_maps, _, _ = self._encode(features, [objects], None)
         fine = self.fine.branch(encoded, fine_maps, graph)
-        objects = self._classified(self._among_siblings(objects, fine), fine)
+        objects = self._classified(self._among_siblings(graph.objects[0], fine), fine)
         if not all(objects.names) or not graph.knows_labels:
             graph = self._with_guessed_names(graph, fine, features)
         assert objects.labels is not None
@@ -243,7 +249,7 @@ class RelationHead(Stage):
         graph, losses = replace(graph, context=context), losses | more
         if max(graph.region_counts) > MAX_REGIONS:
             raise InputError(f"the objects form over {MAX_REGIONS} regions, the limit for an image")
-        pooled = self.pooler(features, [image.boxes for image in graph.regions])
+        pooled = self.pooler(features, [image.boxes for image in graph.regions], are_regions=True)
         return graph, encoded, *self.regions(pooled, graph.region_counts), losses
 
     def _with_guessed_names(
@@ -285,6 +291,8 @@ class RelationHead(Stage):
             stays = is_named | (scores < SURE_OF_NAME)
             return replace(objects, labels=objects.labels.where(stays, guesses))
         (scores, labels), boxes = chances.max(1), objects.boxes
+        if fine.labels is not None:
+            scores, labels = chances.gather(1, fine.labels[:, None]).squeeze(1), fine.labels
         if objects.are_proposals:
             assert fine.box_deltas is not None
             deltas = fine.box_deltas[torch.arange(len(labels)), labels]

@@ -10,13 +10,17 @@ from ..objects import Objects
 
 @dataclass(frozen=True)
 class ObjectSampler:
-    """Matches found objects to the annotated ones, and draws those that a step trains on."""
+    """Matches found objects to the annotated ones, and draws those that a step trains on.
+
+    With `by_class`, a detection matches only an annotated box of its own class.
+    """
 
     num_classes: int
     size: int = 256
     positive_fraction: float = 0.5
     iou_thresholds: tuple[float, float] = (0.4, 0.5)
     append_gt: bool = True
+    by_class: bool = True
 
     def __call__(self, objects: Objects, truth: Instances) -> Objects:
         if objects.gt_index is not None:  # Given boxes are all foreground.
@@ -32,7 +36,7 @@ class ObjectSampler:
         true_boxes = torch.cat([true_boxes, true_boxes.new_zeros(1, 4)])
         true_labels = torch.cat([true_labels, true_labels.new_full((1,), self.num_classes)])
         ious = pairwise_iou(Boxes(boxes), Boxes(true_boxes))
-        if labels is not None:
+        if labels is not None and self.by_class:
             ious *= labels[:, None] == true_labels
         best, index = ious.max(1)
         low, high = self.iou_thresholds

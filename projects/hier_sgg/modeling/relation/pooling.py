@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ROIAlign, ShapeSpec
-from detectron2.modeling.poolers import ROIPooler
+from detectron2.modeling.poolers import ROIPooler, convert_boxes_to_pooler_format
 from detectron2.structures import Boxes
 from torch import Tensor, nn
 
@@ -75,6 +75,10 @@ class Pooler(nn.Module):
     """Pools boxes from one feature map or a pyramid. `dropout` drops whole channels of a box.
 
     A map without a stride, such as a ViT's, is a square that spans the whole image.
+
+    Args:
+        all_levels: pool a region from every level of a pyramid, side by side. Else, and for an
+            object, the box's size picks one level.
     """
 
     @configurable
@@ -85,12 +89,15 @@ class Pooler(nn.Module):
         resolution: int,
         sampling_ratio: int = 0,
         dropout: float = 0.0,
+        all_levels: bool = False,
     ) -> None:
         super().__init__()
         if not set(in_features) <= set(input_shape):
             raise InputError(f"IN_FEATURES is {in_features}; the backbone has {list(input_shape)}")
         self.in_features, self.resolution, self.dropout = list(in_features), resolution, dropout
         self.channels, self.pixels = input_shape[in_features[0]].channels, resolution**2
+        self.all_levels = all_levels
+        self.region_channels = self.channels * (len(in_features) if all_levels else 1)
         strides, self.align = [input_shape[name].stride for name in in_features], None
         if all(strides):
             scales = [1 / stride for stride in strides]
@@ -111,18 +118,24 @@ class Pooler(nn.Module):
             "resolution": head.POOLER_RESOLUTION,
             "sampling_ratio": head.POOLER_SAMPLING_RATIO,
             "dropout": head.DROPOUT,
+            "all_levels": head.POOL_ALL_LEVELS,
         }
 
-    def forward(self, features: Features, boxes: list[Tensor]) -> Tensor:
+    def forward(self, features: Features, boxes: list[Tensor], are_regions: bool = False) -> Tensor:
         """`boxes` holds one (n, 4) tensor per image. Images after the last map pool zeros."""
         if not self.training and not any(image.shape[0] for image in boxes):
-            return boxes[0].new_zeros(0, self.pixels, self.channels)
+            channels = self.region_channels if are_regions else self.channels
+            return boxes[0].new_zeros(0, self.pixels, channels)
         seen = boxes[: len(features.image_sizes)]
         with full_precision(boxes[0].device):
             maps = [features.maps[name].float() for name in self.in_features]
             if self.align is None:
                 images = zip(maps[0], seen, features.image_sizes, strict=True)
                 pooled = torch.cat([self._from_square(*image) for image in images])
+            elif are_regions and self.all_levels:
+                rois = convert_boxes_to_pooler_format(list(map(Boxes, seen)))
+                levels = zip(self.align.level_poolers, maps, strict=True)
+                pooled = torch.cat([pool(level, rois) for pool, level in levels], 1)
             else:
                 pooled = self.align(maps, list(map(Boxes, seen)))
         pooled = nn.functional.dropout2d(pooled, self.dropout, self.training)

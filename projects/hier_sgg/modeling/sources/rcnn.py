@@ -107,6 +107,7 @@ class RCNN(RPN):
             f"MODEL.ROI_HEADS.{key}"
             for key in ("SCORE_THRESH_TEST", "NMS_THRESH_TEST", "NUM_CLASSES")
         ),
+        *(f"MODEL.ROI_HEADS.{key}" for key in ("BATCH_SIZE", "POSITIVE_FRACTION", "IOU_")),
         "MODEL.RCNN.CLASSES",
         "MODEL.MASK_ON",
     )
