@@ -5,7 +5,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,7 @@ from .fingerprint import Fingerprint, changes, training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
 from .output_folder import start_run
+from .plateau import LastPlateau, PlateauHook
 from .solver import build_optimizer
 from .summary import results_folder, show_results
 
@@ -164,6 +165,12 @@ class Trainer(DefaultTrainer):
             built.append(
                 ValidationHook(cfg.TEST.EVAL_PERIOD, self.validate, cfg.TEST.BEST_METRIC, best)
             )
+        if cfg.SOLVER.PLATEAU.PATIENCE:
+            if not self.validates:
+                raise InputError(
+                    "SOLVER.PLATEAU.PATIENCE needs TEST.EVAL_PERIOD and validation data"
+                )
+            built.append(PlateauHook(cfg))
         if comm.is_main_process():
             built.append(
                 hooks.PeriodicCheckpointer(self.checkpointer, cfg.SOLVER.CHECKPOINT_PERIOD)
@@ -280,7 +287,8 @@ class Trainer(DefaultTrainer):
             self.take_folder()
         logger.info(f"Training on {self.splits.train}, validating on {self.splits.val}")
         if self.start_iter < self.max_iter:
-            TrainerBase.train(self, self.start_iter, self.max_iter)
+            with suppress(LastPlateau):
+                TrainerBase.train(self, self.start_iter, self.max_iter)
         if skipped := sorted(set().union(*comm.all_gather(self.skipped))):
             logger.warning(f"Training skipped {len(skipped)} unreadable images: {some_of(skipped)}")
         self._save_final_model()
