@@ -1,6 +1,7 @@
 """The error that blames the user's input, and how programs report it."""
 
 import difflib
+import numbers
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,13 @@ def one_of(key: str, value: Any, choices: Sequence[Any]) -> Any:
     if value not in choices:
         raise InputError(f"{key} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
     return value
+
+
+def in_range(key: str, value: Any, low: float, high: float) -> float:
+    """Return `value`, or refuse it in the name of the setting `key`."""
+    if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+        raise InputError(f"{key} must be a number from {low} to {high}, not {value!r}")
+    return float(value)
 
 
 def at_least_one(key: str, value: int) -> int:

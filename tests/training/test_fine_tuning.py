@@ -1,6 +1,7 @@
 """Fine-tuning adds the data's words, and forgets none."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from tests.training.runs import final, stop_at
 from torch.testing import assert_close
 
 from hier_sgg import training
+from hier_sgg.checkpoint import transfer
 from hier_sgg.checkpoint.model_file import read_model_info, save_model
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.config import flatten, load_config
@@ -126,6 +128,19 @@ def test_it_is_scored_in_the_datas_words_and_saved_with_the_old_ones_too(tuning)
     assert new["sitting on"].equal(old["sitting on"])
     assert not new["on"].equal(old["on"])
     assert min((new["standing on"] - x).norm() for x in old.values()) > 0.1  # It has its own.
+
+
+@pytest.mark.parametrize(("asked", "used"), [({}, 0.25), ({f"{HEAD}.LOGIT_ADJUSTMENT": "0"}, 0)])
+def test_it_keeps_the_logit_adjustment_unless_one_is_given_even_zero(tuning, asked, used):
+    assert training.Trainer(tuning(asked)).network.classifier.logit_adjustment == used
+
+
+def test_the_first_weights_are_read_once_and_their_axes_measured_once(tuning, monkeypatch):
+    cfg, read, grow = tuning(), Mock(wraps=Weights.read), transfer._with_more_names
+    monkeypatch.setattr(Weights, "read", read)
+    monkeypatch.setattr(transfer, "_with_more_names", grow := Mock(wraps=grow))
+    training.Trainer(cfg).resume_or_load(False)
+    assert (read.call_count, grow.call_count) == (1, 1)
 
 
 def test_words_that_the_user_asks_for_are_the_only_ones(tuning):

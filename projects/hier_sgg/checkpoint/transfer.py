@@ -33,6 +33,7 @@ def carry_over(
     model: SceneGraphRCNN,
     build: Build,
     predicate_origins: Mapping[str, str] | None = None,
+    measured: dict[str, Axes] | None = None,
 ) -> Weights:
     """`weights` with their rows where `model` has those names.
 
@@ -41,6 +42,7 @@ def carry_over(
     Args:
         build: makes the same model for other names.
         predicate_origins: like the `origin_of` of the model's labels, which is for classes.
+        measured: what `name_axes` gives, if the caller has that already.
     """
     new = model.labels
     if weights.labels is None or _names(weights.labels) == _names(new):
@@ -50,7 +52,7 @@ def carry_over(
     # A new word has a vector of its own, which already lies near those of its kin.
     texts = {f"{k}.vectors" for k, part in model.named_modules() if isinstance(part, WordVectors)}
     frozen, own, tensors = frozen_tensors(model), model.state_dict(), {}
-    for name, axes in name_axes(old, model, build).items():
+    for name, axes in (measured or name_axes(old, model, build)).items():
         if name not in weights.tensors:
             continue
         starts = {} if name in texts or name in frozen else origins

@@ -60,6 +60,11 @@ def _add_run_config(cfg: CfgNode) -> None:
     # Lists of classes, such as [[horse, zebra]]: the rest get copies of the first one's LAYOUTS.
     cfg.DATASETS.ALIKE = []
 
+    # For DATALOADER.SAMPLER_TRAIN; docs/debiasing.md has the samplers.
+    cfg.DATALOADER.PREDICATE_THRESHOLD = 0.1  # Predicates below this share are repeated.
+    cfg.DATALOADER.DROP_RATE = 0.9  # How readily BiLevelSampler ignores the commoner relations.
+    cfg.DATALOADER.setdefault("RANDOM_SUBSET_RATIO", 1.0)  # Detectron2 reads it, but lacks it.
+
     cfg.SOLVER.LAYOUTS_PER_BATCH = 16  # Beside IMS_PER_BATCH, if there are DATASETS.LAYOUTS.
     # Fine-tuning ends after this many passes over the data, if that is before MAX_ITER. 0 turns
     # that off, and so does a MAX_ITER in a later config file or on the command line.
@@ -160,7 +165,12 @@ def _relation_head_config() -> CfgNode:
     head.CUES.FREQUENCY_BIAS = False
     head.CUES.TRAIN_FREQUENCY_BIAS = True
     head.CUES.COUNT_OVERLAPPING_ONLY = False  # The bias counts only relations whose boxes overlap.
-    head.LOGIT_ADJUSTMENT = 0.0  # τ: at inference, τ·log(prior) is taken off the logits.
+
+    # τ: at inference, τ·log(prior) is taken off the logits. None is 0, except that fine-tuning
+    # keeps the τ of its first weights, and so does scoring a named or a fine-tuned model.
+    head.LOGIT_ADJUSTMENT = None
+    # Rank by the total direct effect of these terms: appearance, cues or both. Set it in training.
+    head.TDE = []
 
     # What the whole image says about each object, by a Relation Network over all objects ("rn")
     # or over categories of them ("supervised", "kmeans" or "soft"), or "none".
@@ -186,6 +196,8 @@ def _relation_head_config() -> CfgNode:
     head.LOSS.BOX_BETA = 1.0  # Of smooth L1; 0 is plain L1.
     head.LOSS.CLASS_WEIGHT_POWER = 0.0  # A class of n samples weighs (n_max / n) to this power.
     head.LOSS.BALANCE_BACKGROUND = False  # Background weighs foreground count / its own count.
+    head.LOSS.CLASS_BALANCE = 0.0  # β: a predicate of n samples weighs (1 - β) / (1 - βⁿ).
+    head.LOSS.LOGIT_ADJUSTMENT = 0.0  # τ: in training, τ·log(prior) is added to its logit.
 
     # For the objects that the head itself detects; 1 turns suppression off.
     head.OBJECT_NMS_THRESH = 0.5

@@ -55,6 +55,8 @@ def check_same_model(cfg: CfgNode, trained: CfgNode) -> None:
     """Refuse a config that would run the weights in another way than they were trained."""
     stages = (stage for registry in STAGE_REGISTRIES for _, stage in registry)
     free = _FREE + tuple(key for stage in stages for key in stage.free_settings)
+    if trained.MODEL.ROI_RELATION_HEAD.TDE:  # Only then has it the means that any TDE needs.
+        free += ("MODEL.ROI_RELATION_HEAD.TDE",)
     asked, saved = (json.loads(json.dumps(flatten(x))) for x in (cfg, trained))
     saved.pop("MODEL.DETR.VIT")  # Its folder may have moved. The checksum says if it is the same.
     for key, value in saved.items():

@@ -19,6 +19,7 @@ from .defaults import default_config
 from .yaml_files import Unquoted, read_with_bases
 
 _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_NUMBER_OR_NONE = ("MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT", "SOLVER.WEIGHT_DECAY_BIAS")
 
 
 def load_config(path: StrPath, overrides: Sequence[Any] = ()) -> CfgNode:
@@ -75,6 +76,8 @@ def merge_settings(cfg: CfgNode, settings: dict[str, Any], source: str) -> None:
             node = node[parent]
         if parents == ["DATASETS"] and isinstance(default, tuple):
             default = ("",)  # Names, even if they look like numbers.
+        if key in _NUMBER_OR_NONE:
+            default = None if value in (None, "None") else 0.0
         try:
             node[name] = _as_type_of(default, value)
         except (TypeError, ValueError):

@@ -6,10 +6,11 @@ from .detections import SavedDetections
 from .label_space import LabelSpace, OutputWords, listed_words
 from .loaders import build_test_loader, build_train_loader
 from .mapper import LAYOUT_STRIDE, SceneGraphMapper, reads_pixels
-from .relations import Relations, to_candidates
+from .relations import IGNORED, Relations, to_candidates
 from .splits import Splits, hold_out, load_splits
 
 __all__ = [
+    "IGNORED",
     "LAYOUT_STRIDE",
     "ClassMatcher",
     "LabelSpace",

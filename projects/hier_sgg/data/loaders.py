@@ -3,7 +3,7 @@
 import io
 import os
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MapDataset
-from detectron2.data.samplers import InferenceSampler, TrainingSampler
+from detectron2.data.samplers import InferenceSampler
 from detectron2.utils import comm
 from detectron2.utils.events import get_event_storage
 from torch import Tensor
@@ -23,6 +23,7 @@ from hier_sgg.errors import InputError
 from .catalog import Records, load_dataset
 from .layouts import load_layouts
 from .mapper import SceneGraphMapper
+from .samplers import BiLevelSampler, build_sampler
 from .splits import held_out_config
 
 Mapper = Callable[[dict[str, Any]], dict[str, Any] | None]
@@ -37,8 +38,9 @@ class _Samples:
     exception would arrive as a traceback.
     """
 
-    def __init__(self, records: Records | ConcatDataset, mapper: Mapper, seed: int) -> None:
-        self.records, self.mapper, self.seed = records, mapper, seed
+    def __init__(self, cfg: CfgNode, sets: Sequence[Records], mapper: Mapper) -> None:
+        self.records: ConcatDataset = ConcatDataset(sets)
+        self.sampler, self.mapper, self.seed = build_sampler(cfg, sets), mapper, cfg.SEED
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Any] | InputError:
         position, index = key
@@ -48,7 +50,10 @@ class _Samples:
         for _ in range(_MAX_UNREADABLE_IN_A_ROW):
             record = self.records[index]
             if (inputs := self.mapper(record)) is not None:
-                return inputs | {"skipped": skipped, "seed": int(rng.integers(2**32))}
+                inputs = inputs | {"skipped": skipped, "seed": int(rng.integers(2**32))}
+                if isinstance(self.sampler, BiLevelSampler):
+                    inputs["relations"] = self.sampler.thin(index, inputs["relations"], rng)
+                return inputs
             skipped.append(record["file_name"])
             index = int(rng.integers(len(self.records)))
         return InputError(f"{len(skipped)} training images in a row are unreadable: {skipped[0]}…")
@@ -83,13 +88,13 @@ def build_train_loader(
     """
     cfg = held_out_config(cfg)
     start_iter = _current_iteration() if start_iter is None else start_iter
-    records = ConcatDataset(map(DatasetCatalog.get, cfg.DATASETS.TRAIN))  # type: ignore[var-annotated]
-    photos = _Samples(records, mapper or SceneGraphMapper(cfg, True), cfg.SEED)
+    records = list(map(DatasetCatalog.get, cfg.DATASETS.TRAIN))
+    photos = _Samples(cfg, records, mapper or SceneGraphMapper(cfg, True))
     streams = [_batches(cfg, photos, "IMS_PER_BATCH", start_iter)]
     if cfg.DATASETS.LAYOUTS:
         blind = SceneGraphMapper(cfg, True, pixels=False)
         sets = load_layouts(cfg.DATASETS.LAYOUTS, blind.vocabulary, cfg.DATASETS.ALIKE)
-        layouts = _Samples(ConcatDataset(map(Records, sets)), blind, cfg.SEED)
+        layouts = _Samples(cfg, list(map(Records, sets)), blind)
         streams.append(_batches(cfg, layouts, "LAYOUTS_PER_BATCH", start_iter))
     for parts in zip(*streams, strict=True):
         batch = list(chain(*parts))
@@ -110,7 +115,7 @@ def _batches(cfg: CfgNode, samples: Any, size_key: str, start_iter: int) -> Iter
     ranks, size = comm.get_world_size(), cfg.SOLVER[size_key]
     if size < 1 or size % ranks:
         raise InputError(f"SOLVER.{size_key} must be a multiple of the {ranks} processes")
-    keys = zip(count(comm.get_rank(), ranks), TrainingSampler(len(samples.records), seed=cfg.SEED))
+    keys = zip(count(comm.get_rank(), ranks), samples.sampler)
     loader = DataLoader(
         samples,
         size // ranks,

@@ -13,6 +13,8 @@ from torch import Tensor
 
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, encode_mask, renumber_pairs
 
+IGNORED = -1  # In training, the predicate of a pair that is related, but is not to be learnt from.
+
 
 @dataclass(frozen=True)
 class Relations:

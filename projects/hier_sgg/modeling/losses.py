@@ -7,16 +7,19 @@ import torch.distributed as dist
 from detectron2.utils import comm
 from torch import Tensor, nn
 
+from hier_sgg.errors import InputError, in_range
+
+MAX_TAU = 4  # Above that, a large count to the power τ overflows.
 _LEFT_OUT = -1e4  # A logit without any share, which unlike -inf can be multiplied by 0.
 
 
 def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
     """`total` / `count`, such that its mean over ranks is the mean over the whole batch."""
-    count = _over_ranks(torch.as_tensor(count, dtype=torch.float32, device=total.device))
+    count = sum_over_ranks(torch.as_tensor(count, dtype=torch.float32, device=total.device))
     return total / (count / comm.get_world_size()).clamp(min=1e-6)
 
 
-def _over_ranks(counts: Tensor) -> Tensor:
+def sum_over_ranks(counts: Tensor) -> Tensor:
     if comm.get_world_size() > 1:
         dist.all_reduce(counts := counts.clone())
     return counts
@@ -63,13 +66,51 @@ class WeightedCrossEntropy(nn.Module):
     def forward(self, logits: Tensor, targets: Tensor, known: Tensor | None = None) -> Tensor:
         """`targets` are distributions, of the same (rows, classes + 1) shape as `logits`.
 
-        `known` is (rows, classes): the classes that each row's data set has.
+        A row of zeros is ignored. `known` is (rows, classes), those that each row's data set has.
         """
         background = targets.new_ones(1)
         if self.balance_background:
-            shares = torch.stack([1 - targets[:, -1], targets[:, -1]])
-            related, unrelated = _over_ranks(shares.sum(1, keepdim=True)).clamp(min=1)
+            shares = torch.stack([targets[:, :-1].sum(1), targets[:, -1]])
+            related, unrelated = sum_over_ranks(shares.sum(1, keepdim=True)).clamp(min=1)
             background = related / unrelated
         logits = among_known(logits, known)
         weighted = targets * torch.cat([self.weights, background])
         return global_mean(-(weighted * logits.log_softmax(1)).sum(), weighted.sum())
+
+
+class PredicateLoss(WeightedCrossEntropy):
+    """With two remedies for the long tail. Neither favours related pairs over unrelated ones.
+
+    Args:
+        beta: of the class-balanced loss (Cui et al., 2019), in which a predicate of n samples
+            weighs (1 - β) / (1 - βⁿ).
+        tau: of the logit-adjusted loss (Menon et al., 2021), which adds τ log n to its logit.
+    """
+
+    offsets: Tensor
+
+    def __init__(
+        self,
+        counts: Sequence[float],
+        power: float = 0.0,
+        balance_background: bool = False,
+        *,
+        beta: float = 0.0,
+        tau: float = 0.0,
+    ) -> None:
+        super().__init__(counts, power, balance_background)
+        if not 0 <= beta < 1:
+            raise InputError(f"LOSS.CLASS_BALANCE must be from 0 to below 1, not {beta}")
+        in_range("LOSS.LOGIT_ADJUSTMENT", tau, 0, MAX_TAU)
+        seen = torch.tensor(counts, dtype=torch.float64).clamp(min=1)
+
+        def averaging_one(factors: Tensor) -> Tensor:
+            """Over the training relations, so that background keeps its place beside them."""
+            return (factors * seen.sum() / (factors * seen).sum()).float()
+
+        self.weights = self.weights * averaging_one((1 - beta) / (1 - beta**seen))
+        offsets = nn.functional.pad(-averaging_one(seen**-tau).log(), (0, 1))
+        self.register_buffer("offsets", offsets, persistent=False)
+
+    def forward(self, logits: Tensor, targets: Tensor, known: Tensor | None = None) -> Tensor:
+        return super().forward(logits + self.offsets, targets, known)

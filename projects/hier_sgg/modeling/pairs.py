@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hier_sgg.data import Relations
+from hier_sgg.data import IGNORED, Relations
 
 from .geometry import areas, intersections
 from .objects import Objects
@@ -18,7 +18,8 @@ class PairTargets:
     Attributes:
         rows: (N, N) each ordered pair's row in `table`; 0 for a pair that is not related.
         table: (rows, K + 1) distributions over the predicates. A pair with several annotations
-            shares its weight among them, which is the mean of drawing one at random.
+            shares its weight among them, which is the mean of drawing one at random. If all
+            of them are `IGNORED`, its row is zeros.
     """
 
     rows: Tensor
@@ -55,10 +56,10 @@ class PairSampler:
         rows = keys.new_zeros(side * side)
         rows[distinct] = torch.arange(1, len(distinct) + 1, device=keys.device)
         counts = objects.boxes.new_zeros(len(distinct) + 1, self.num_predicates + 1)
-        counts[0, -1] = 1
-        counts.index_put_((row + 1, relations.values), counts.new_ones(()), accumulate=True)
+        counts[0, -1], is_learnt = 1, relations.values != IGNORED
+        counts.index_put_((row + 1, relations.values), is_learnt.to(counts), accumulate=True)
         rows = rows.view(side, side)[objects.gt_index[:, None], objects.gt_index]
-        return PairTargets(rows, counts / counts.sum(1, keepdim=True))
+        return PairTargets(rows, counts / counts.sum(1, keepdim=True).clamp(min=1))
 
     def __call__(self, objects: Objects, targets: PairTargets | None) -> Tensor:
         """(P, 2) pairs: all of them, or given `targets`, a sample of related and unrelated ones."""

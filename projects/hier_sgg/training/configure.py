@@ -26,16 +26,19 @@ from .origins import class_origins
 from .output_folder import saved_settings
 
 
-def configure_from_data(cfg: CfgNode) -> Splits:
+def configure_from_data(cfg: CfgNode, weights: Weights | None = None) -> Splits:
     """Complete a config that is not yet frozen, and return its training and validation data.
 
     MODEL.DATA gets the names, their counts and the hierarchy. Paths in DATASETS become registered
     names, which Detectron2's own loaders can open, and which leave out the validation images.
+
+    Args:
+        weights: what `first_weights` gives, if the caller has that already.
     """
     if cfg.is_frozen():
         raise InputError("the config is frozen: call configure_from_data before cfg.freeze()")
     use_scene_graph_model(cfg)
-    splits, weights = hold_out(cfg), _first_weights(cfg)
+    splits, weights = hold_out(cfg), weights or first_weights(cfg)
     if weights:
         follow_weights(cfg, weights)
     objects, predicates = _counts(cfg, splits.train)
@@ -99,7 +102,7 @@ def follow_weights(cfg: CfgNode, weights: Weights) -> None:
     cfg.INPUT.FORMAT = weights.image_format or run.get("INPUT.FORMAT", cfg.INPUT.FORMAT)
 
 
-def _first_weights(cfg: CfgNode) -> Weights | None:
+def first_weights(cfg: CfgNode) -> Weights | None:
     """MODEL.WEIGHTS, if they can bear on the model's names."""
     model = cfg.MODEL
     may_be_ours = model.KEEP_WORDS and not model.WEIGHTS.endswith(".pkl")

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from functools import cache
 
 from detectron2.config import CfgNode
 
@@ -37,12 +36,12 @@ class FineTuning:
         self.asked, self.start, self.data_words = cfg.clone(), start, train.vocabulary
 
     @classmethod
-    def configure(cls, cfg: CfgNode, train: Dataset) -> "FineTuning | None":
+    def configure(cls, cfg: CfgNode, train: Dataset, start: Weights | None) -> "FineTuning | None":
         """Fit the schedule and the words of the output to the data. None for any other run."""
         model, solver = cfg.MODEL, cfg.SOLVER
-        if not (model.WEIGHTS and model.KEEP_WORDS and model.RELATION_ON):
+        if not (model.KEEP_WORDS and model.RELATION_ON):
             return None
-        if not ((start := Weights.read(model.WEIGHTS)).labels and start.has_relations):
+        if not (start and start.labels and start.has_relations):
             return None
         if start.info:
             keep_ranking(model.ROI_RELATION_HEAD, start.info.cfg.MODEL.ROI_RELATION_HEAD)
@@ -60,16 +59,16 @@ class FineTuning:
         """Before the optimizer is built. `build` makes the same model for other names."""
         assert self.start.labels is not None
         assert model.classifier is not None
-        new, build, origins = model.labels, cache(build), {}
+        new, origins = model.labels, {}
         old = respelled(self.start.labels, new.objects, new.predicates)
         if not model.classifier.is_open:
             encoder = self.asked.MODEL.ROI_RELATION_HEAD.TEXT.ENCODER
             origins = predicate_origins(old.predicates, new, encoder)
-        self.carried = carry_over(self.start, model, build, origins)
+        axes = name_axes(old, model, build)
+        self.carried = carry_over(self.start, model, build, origins, axes)
         for part in model.modules():
             if isinstance(part, WordVectors):  # They are an open model's rows.
                 part.requires_grad_(True)
-        axes = name_axes(old, model, build)
         self.shares = StepShares(model, old, self._kept_tensors(model), axes)
 
     def as_asked(self, cfg: CfgNode) -> CfgNode:
@@ -107,5 +106,6 @@ class FineTuning:
 
 def keep_ranking(head: CfgNode, earlier: CfgNode) -> None:
     """Weigh predicates against each other as the `earlier` head did, where `head` does not say."""
-    head.LOGIT_ADJUSTMENT = head.LOGIT_ADJUSTMENT or earlier.LOGIT_ADJUSTMENT
+    if head.LOGIT_ADJUSTMENT is None:
+        head.LOGIT_ADJUSTMENT = earlier.LOGIT_ADJUSTMENT
     head.TEXT.RIVALS = head.TEXT.RIVALS or earlier.TEXT.RIVALS

@@ -136,7 +136,7 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         cfg.MODEL.SOURCE = cfg.MODEL.SOURCE or trained.MODEL.SOURCE
         head = cfg.MODEL.ROI_RELATION_HEAD
         head.IN_FEATURES = head.IN_FEATURES or trained.MODEL.ROI_RELATION_HEAD.IN_FEATURES
-        if has_output_words(weights) and not head.TEXT.RIVALS:  # It leaves ranking to the weights.
+        if has_output_words(weights):
             keep_ranking(head, trained.MODEL.ROI_RELATION_HEAD)
         check_same_model(cfg, trained)
     if has_output_words(weights):

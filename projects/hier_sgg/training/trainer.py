@@ -40,6 +40,7 @@ from hier_sgg.data import (
     load_dataset,
     load_splits,
 )
+from hier_sgg.data.samplers import check_sampler
 from hier_sgg.data.splits import (
     count_trained_on,
     held_out_config,
@@ -59,7 +60,7 @@ from .checks import (
     check_test_sets,
     check_training,
 )
-from .configure import configure_from_data
+from .configure import configure_from_data, first_weights
 from .fine_tuning import FineTuning
 from .fingerprint import Fingerprint, changes, training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
@@ -90,7 +91,8 @@ class Trainer(DefaultTrainer):
         # `DefaultTrainer.__init__` cannot wrap a model for several CPU processes, and its
         # checkpointer runs the code in a weights file. These are its steps, in its order.
         TrainerBase.__init__(self)
-        cfg, self.tuning = _for_training(self.auto_scale_workers(cfg, comm.get_world_size()))
+        cfg = self.auto_scale_workers(cfg, comm.get_world_size())
+        cfg, self._first_weights, self.tuning = _for_training(cfg)
         self.cfg = cfg
         self.splits, self.max_iter = load_splits(cfg), cfg.SOLVER.MAX_ITER
         self.skipped: set[str] = set()
@@ -210,6 +212,7 @@ class Trainer(DefaultTrainer):
 
     def resume_or_load(self, resume: bool = True) -> None:
         """Go on from the last checkpoint if asked to and there is one, else load MODEL.WEIGHTS."""
+        first, self._first_weights = self._first_weights, None  # Free them once they are loaded.
         if resume and (weights := from_main_process(self.checkpointer.read_last)):
             self._check_same_data(weights)
             weights.load_into(self.network, complete=True)
@@ -222,7 +225,7 @@ class Trainer(DefaultTrainer):
         if self.tuning:
             self.tuning.carried.load_into(self.network, complete=False)
         elif self.cfg.MODEL.WEIGHTS:
-            weights = Weights.read(self.cfg.MODEL.WEIGHTS)
+            weights = first or Weights.read(self.cfg.MODEL.WEIGHTS)
             weights = carry_over(weights, self.network, self._build_for)
             weights.load_into(self.network, complete=False)
         elif self.cfg.MODEL.FROZEN_DETECTOR:
@@ -344,24 +347,28 @@ class Trainer(DefaultTrainer):
             yield batch
 
 
-def _for_training(cfg: CfgNode) -> tuple[CfgNode, FineTuning | None]:
-    """A frozen copy, checked, with a seed, the data's classes and the held-out images left out."""
+def _for_training(cfg: CfgNode) -> tuple[CfgNode, Weights | None, FineTuning | None]:
+    """A frozen copy, checked, with a seed, the data's classes and the held-out images left out.
+
+    MODEL.WEIGHTS come with it, if they had to be read for that.
+    """
     cfg = with_given_names(cfg)
     check_training(cfg)
     cfg.OUTPUT_DIR = os.path.expanduser(cfg.OUTPUT_DIR)
     if cfg.SEED < 0:
         cfg.SEED = int(comm.shared_random_seed())
     check_photos(cfg, "TRAIN", "VAL", "TEST")
-    splits = configure_from_data(cfg)
-    tuning = FineTuning.configure(cfg, splits.train)
+    splits = configure_from_data(cfg, weights := first_weights(cfg))
+    tuning = FineTuning.configure(cfg, splits.train, weights)
     # A warm-up as long as the run would climb towards the schedule's last rate, which is 0.
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 2)
     cfg.SOLVER.STEPS = tuple(step for step in cfg.SOLVER.STEPS if step < cfg.SOLVER.MAX_ITER)
+    check_sampler(cfg, len(splits.train))
     check_test_sets(cfg)
     check_detections(cfg, "TRAIN", "VAL", "TEST")
     check_object_counts(cfg, splits.val)
     cfg.freeze()
-    return cfg, tuning
+    return cfg, weights, tuning
 
 
 def _with_names_of(model: nn.Module, cfg: CfgNode) -> CfgNode:

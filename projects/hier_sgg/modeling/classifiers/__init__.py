@@ -1,8 +1,15 @@
 """Stage 3, the predicate classifiers: from a pair's vector to its predicates. Start at base.py."""
 
-from .base import CLASSIFIER_REGISTRY, PredicateClassifier, Terms, classifier_type, name_channels
+from .base import (
+    CLASSIFIER_REGISTRY,
+    PredicateClassifier,
+    build_classifier,
+    classifier_type,
+    name_channels,
+)
 from .linear import Linear
 from .parent_first import ParentFirst
+from .terms import Terms
 from .text import Text
 
 __all__ = [
@@ -12,6 +19,7 @@ __all__ = [
     "PredicateClassifier",
     "Terms",
     "Text",
+    "build_classifier",
     "classifier_type",
     "name_channels",
 ]

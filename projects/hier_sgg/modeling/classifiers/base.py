@@ -1,8 +1,6 @@
 """What a predicate classifier does, and what all of them share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import torch
@@ -11,42 +9,25 @@ from detectron2.utils.registry import Registry
 from torch import Tensor
 
 from hier_sgg.data import LabelSpace, OutputWords
-from hier_sgg.errors import InputError, did_you_mean, some_of
+from hier_sgg.errors import InputError, did_you_mean, in_range, some_of
 from hier_sgg.structures import adjust_for_prior
 from hier_sgg.words import match_names
 
-from ..losses import WeightedCrossEntropy
+from ..losses import MAX_TAU, PredicateLoss, WeightedCrossEntropy
 from ..precision import full_precision
-from ..stage import Stage, look_up
+from ..stage import Stage, build_stage, look_up
+from .direct_effect import Counterfactual
+from .terms import Terms
 
 CLASSIFIER_REGISTRY = Registry("PREDICATE_CLASSIFIER")
 CLASSIFIER_REGISTRY.__doc__ = "`PredicateClassifier` classes, called as `cls(cfg)`."
 
 
-@dataclass(frozen=True)
-class Terms:
-    """The evidence about P pairs, as named parts of a sum, so that one can be taken away.
-
-    Attributes:
-        vectors: (P, W) float32 each: "appearance" from the framework, and "cues" from the
-            objects' names and the places of their boxes.
-        prior: (P, K + 1) logits from how often the two classes have each predicate.
-    """
-
-    vectors: dict[str, Tensor]
-    prior: Tensor | None = None
-
-    @property
-    def total(self) -> Tensor:
-        """(P, W)."""
-        return reduce(torch.add, self.vectors.values())
-
-    def with_prior(self, logits: Tensor) -> Tensor:
-        return logits if self.prior is None else logits + self.prior
-
-
 class PredicateClassifier(Stage):
     """A subclass gives the `width` of the vectors that it reads, and `forward`.
+
+    At inference, the softmax is over the trained predicates. For other rivals, override
+    `rival_logits`, `rival_counts` and `in_words`, and debiasing still works.
 
     Args:
         words: the predicates to answer in; by default those of `labels`.
@@ -55,6 +36,7 @@ class PredicateClassifier(Stage):
 
     Attributes:
         is_open: whether it can answer in words that it was not trained on.
+        counterfactual: for TDE, the evidence whose logits are taken off those of the real one.
     """
 
     is_open, is_traceable = False, True
@@ -76,7 +58,9 @@ class PredicateClassifier(Stage):
         self.labels, self.words = labels, tuple(words or labels.predicates)
         self.criterion = criterion or WeightedCrossEntropy(labels.predicate_counts)
         self.loss_weight = loss_weight
-        self.logit_adjustment, self.given_related = logit_adjustment, given_related
+        self.logit_adjustment = in_range("LOGIT_ADJUSTMENT", logit_adjustment, -MAX_TAU, MAX_TAU)
+        self.given_related = given_related
+        self.counterfactual: Counterfactual | None = None
         counts = torch.tensor(labels.predicate_counts).float()
         self.register_buffer("counts", counts, persistent=False)
         self.register_buffer("columns", self._columns_of_words(), persistent=False)
@@ -84,13 +68,19 @@ class PredicateClassifier(Stage):
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         head, labels = cfg.MODEL.ROI_RELATION_HEAD, LabelSpace.of(cfg)
-        weighting = head.LOSS.CLASS_WEIGHT_POWER, head.LOSS.BALANCE_BACKGROUND
+        criterion = PredicateLoss(
+            labels.predicate_counts,
+            head.LOSS.CLASS_WEIGHT_POWER,
+            head.LOSS.BALANCE_BACKGROUND,
+            beta=head.LOSS.CLASS_BALANCE,
+            tau=head.LOSS.LOGIT_ADJUSTMENT,
+        )
         return {
             "labels": labels,
             "words": OutputWords.of(cfg).vocabulary.predicates,
-            "criterion": WeightedCrossEntropy(labels.predicate_counts, *weighting),
+            "criterion": criterion,
             "loss_weight": head.LOSS.FINE_WEIGHT,
-            "logit_adjustment": head.LOGIT_ADJUSTMENT,
+            "logit_adjustment": head.LOGIT_ADJUSTMENT or 0.0,
             "given_related": cfg.TEST.GIVEN_RELATED,
         }
 
@@ -109,6 +99,8 @@ class PredicateClassifier(Stage):
             targets: (P, K + 1) distributions.
             known: (P, K) bool, the predicates that each pair's data set has; None for all.
         """
+        if self.counterfactual is not None:
+            self.counterfactual.observe(terms)
         with full_precision(targets.device):
             loss = self.criterion(terms.with_prior(self(terms.total)), targets, known)
         return {"loss_predicate": self.loss_weight * loss}
@@ -116,9 +108,22 @@ class PredicateClassifier(Stage):
     def probabilities(self, terms: Terms) -> Tensor:
         """(P, len(words)). What a row lacks of 1 is the chance that none of them holds."""
         with full_precision(self.counts.device):
-            logits = terms.with_prior(self(terms.total))
+            logits = self.rival_logits(terms)
+            if self.counterfactual is not None:
+                logits = logits - self.rival_logits(self.counterfactual(terms))
         shares = logits[:, :-1].softmax(1) if self.given_related else logits.softmax(1)[:, :-1]
-        shares = adjust_for_prior(shares, self.counts, self.logit_adjustment)
+        return self.in_words(adjust_for_prior(shares, self.rival_counts(), self.logit_adjustment))
+
+    def rival_logits(self, terms: Terms) -> Tensor:
+        """(P, n + 1) for the n predicates that compete at inference, and for "not related"."""
+        return terms.with_prior(self(terms.total))
+
+    def rival_counts(self) -> Tensor:
+        """(n,) float32, how often each of them occurs in the training data."""
+        return self.counts
+
+    def in_words(self, shares: Tensor) -> Tensor:
+        """(P, len(words)) of the (P, n) probabilities of the rivals."""
         return shares if self.columns is None else shares[:, self.columns]
 
     def _columns_of_words(self) -> Tensor | None:
@@ -141,6 +146,21 @@ def classifier_type(cfg: CfgNode) -> type[PredicateClassifier]:
     head = cfg.MODEL.ROI_RELATION_HEAD
     name = head.CLASSIFIER or ("ParentFirst" if head.PARENT_FIRST else "Linear")
     return look_up(CLASSIFIER_REGISTRY, "CLASSIFIER", name)
+
+
+def build_classifier(cfg: CfgNode) -> PredicateClassifier:
+    """TDE is added last, as only a finished classifier knows its width."""
+    classifier, head = build_stage(classifier_type(cfg), cfg), cfg.MODEL.ROI_RELATION_HEAD
+    if not head.TDE:
+        return classifier
+    if type(classifier).probabilities is not PredicateClassifier.probabilities:
+        name = type(classifier).__name__
+        raise InputError(f"TDE cannot work with {name}, which has its own `probabilities`")
+    classifier.counterfactual = Counterfactual(head.TDE, classifier.width)
+    has_cues = head.CUES.LABELS or head.CUES.GEOMETRY or head.CONTEXT.KIND != "none"
+    if not has_cues and "appearance" not in head.TDE:
+        raise InputError("TDE names only the cues, and this model has none")
+    return classifier
 
 
 def name_channels(cfg: CfgNode) -> int:

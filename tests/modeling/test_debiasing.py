@@ -1,0 +1,156 @@
+"""TDE and the two debiasing losses against their formulas, written plainly."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from tests.helpers import (
+    FRAMEWORKS,
+    HEAD,
+    LABELS,
+    awkward_inputs,
+    backward,
+    config_with,
+    make_input,
+    make_model,
+    narrow_config,
+)
+from torch.testing import assert_close
+
+from hier_sgg.config import check_same_model, load_config
+from hier_sgg.data import IGNORED
+from hier_sgg.errors import InputError
+from hier_sgg.modeling.classifiers import Linear, Terms, build_classifier
+
+COUNTS = (16, 4, 2, 1)
+TRUE = [0, 0, 1, 3, 4, 4, 2]  # 4 is "not related".
+
+
+def classifier_with(**head):
+    cfg = narrow_config(**{"CLASSIFIER": "Linear", "CUES.LABELS": True} | head)
+    replace(LABELS, predicate_counts=COUNTS).write_to(cfg)
+    return build_classifier(cfg)
+
+
+def loss_of(classifier, logits):
+    targets = torch.eye(5)[TRUE]
+    return classifier.losses(Terms({"cues": logits}), targets, None)["loss_predicate"].item()
+
+
+def cross_entropy(logits, true):
+    return math.log(sum(map(math.exp, logits))) - logits[true]
+
+
+def test_the_class_balanced_loss_weighs_by_the_effective_number_of_samples():
+    beta, logits = 0.9, torch.randn(7, 5)
+    weights = [(1 - beta) / (1 - beta**n) for n in COUNTS]
+    mean = sum(w * n for w, n in zip(weights, COUNTS, strict=True)) / sum(COUNTS)
+    weights = [*(w / mean for w in weights), 1]
+    rows = zip(logits.tolist(), TRUE, strict=True)
+    total = sum(weights[y] * cross_entropy(row, y) for row, y in rows)
+    loss = loss_of(classifier_with(LOSS={"CLASS_BALANCE": beta}), logits)
+    assert loss == pytest.approx(total / sum(weights[y] for y in TRUE), rel=1e-5)
+
+
+@pytest.mark.parametrize("tau", [0.5, 1])
+def test_the_logit_adjusted_loss_adds_the_log_prior_in_training_only(tau):
+    logits, priors = torch.randn(7, 5), [n / sum(COUNTS) for n in COUNTS]
+    offsets = [*(math.log(p**tau * sum(q ** (1 - tau) for q in priors)) for p in priors), 0]
+    rows = zip((logits + torch.tensor(offsets)).tolist(), TRUE, strict=True)
+    classifier = classifier_with(LOSS={"LOGIT_ADJUSTMENT": tau})
+    expected = sum(cross_entropy(row, y) for row, y in rows) / 7
+    assert loss_of(classifier, logits) == pytest.approx(expected, rel=1e-5)
+    assert_close(classifier.probabilities(Terms({"cues": logits})), logits.softmax(1)[:, :-1])
+
+
+@pytest.mark.parametrize("loss", [{"CLASS_BALANCE": 0.9}, {"LOGIT_ADJUSTMENT": 1}])
+def test_they_change_no_loss_but_the_predicates(loss):
+    def losses(**settings):
+        return backward(make_model(narrow_config(TASK="sgcls", **settings)), [make_input()])
+
+    plain, debiased = losses(), losses(LOSS=loss)
+    assert [key for key in plain if plain[key] != debiased[key]] == ["loss_predicate"]
+
+
+@pytest.mark.parametrize("name", ["Linear", "ParentFirst"])
+@pytest.mark.parametrize("causes", [["appearance"], ["cues"], ["appearance", "cues"]])
+def test_tde_is_the_logits_less_those_with_the_causes_at_their_mean(name, causes):
+    classifier = classifier_with(CLASSIFIER=name, TDE=causes, LOGIT_ADJUSTMENT=0.3)
+    first, second, new = (
+        {key: 1 + torch.randn(rows, classifier.width) for key in ("appearance", "cues")}
+        for rows in (3, 7, 4)
+    )
+    first["appearance"][0] = 0  # Hidden.
+    for batch in first, second:
+        classifier.losses(Terms(batch), torch.eye(5)[TRUE[: len(batch["cues"])]], None)
+    wiped = dict(new)
+    for key in causes:
+        count = 0.99 * (2 if key == "appearance" else 3) + 7
+        wiped[key] = ((0.99 * first[key].sum(0) + second[key].sum(0)) / count).expand(4, -1)
+    prior = torch.randn(4, 5)
+    real, imagined = (classifier(x["appearance"] + x["cues"]) + prior for x in (new, wiped))
+    shares = (real - imagined).softmax(1)[:, :-1]
+    adjusted = shares / torch.tensor(COUNTS) ** 0.3
+    expected = adjusted / adjusted.sum(1, keepdim=True) * shares.sum(1, keepdim=True)
+    assert_close(classifier.probabilities(Terms(new, prior)), expected)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_every_framework_takes_all_of_them(framework):
+    loss = {"CLASS_BALANCE": 0.9, "LOGIT_ADJUSTMENT": 1, "BALANCE_BACKGROUND": True}
+    model = make_model(config_with(framework, TASK="predcls", TDE="appearance", LOSS=loss))
+    batch = [make_input(relations=[(0, 1, 0), (2, 0, IGNORED)]), *awkward_inputs().values()]
+    assert all(loss.isfinite() for loss in backward(model, batch).values())
+    scores = model.eval()([make_input()])[0]["relations"].values
+    assert len(scores)
+    assert scores.isfinite().all()
+
+
+def test_an_ignored_relation_is_learnt_neither_as_its_predicate_nor_as_unrelated():
+    model, seen = make_model(narrow_config(TASK="predcls")), []
+    model.relation_head.register_forward_hook(lambda *call: seen.append(call[2][0]))
+    relations = [(0, 1, IGNORED), (2, 0, 3), (2, 0, IGNORED)]
+    loss = backward(model, [make_input(relations=relations)])["loss_predicate"]
+    targets, logits = seen[0].targets, model.classifier(seen[0].terms.total)
+    assert targets.sum(0).tolist() == [0, 0, 0, 1, 10]  # Of twelve pairs.
+    rows = zip(logits.tolist(), targets.tolist(), strict=True)
+    errors = [cross_entropy(row, true.index(1)) for row, true in rows if any(true)]
+    assert loss.item() == pytest.approx(sum(errors) / 11, rel=1e-5)
+
+
+def test_a_model_has_tdes_means_only_if_it_was_trained_with_it():
+    plain, with_tde = narrow_config(), narrow_config(TDE="appearance")
+    assert not classifier_with().state_dict()
+    check_same_model(plain, trained=with_tde)
+    with pytest.raises(InputError, match=r"trained with .*TDE \[\], not \['appearance'\]"):
+        check_same_model(with_tde, trained=plain)
+
+
+def test_tde_is_refused_where_a_classifier_would_pass_over_it(monkeypatch):
+    monkeypatch.setattr(Linear, "probabilities", lambda self, terms: terms.total)
+    with pytest.raises(InputError, match="TDE cannot work with Linear"):
+        classifier_with(TDE="appearance")
+
+
+def test_a_whole_number_for_tau_leaves_room_for_a_fraction_or_none():
+    key = f"{HEAD}.LOGIT_ADJUSTMENT"
+    for last, tau in ("0.5", 0.5), ("None", None):
+        head = load_config("quickstart.yaml", [key, "0", key, last]).MODEL.ROI_RELATION_HEAD
+        assert tau == head.LOGIT_ADJUSTMENT
+
+
+@pytest.mark.parametrize(
+    ("head", "message"),
+    [
+        ({"TDE": "visual"}, "TDE is 'visual'; it must be one of 'appearance', 'cues'"),
+        ({"TDE": "cues", "CUES": {"LABELS": False, "GEOMETRY": False}}, "this model has none"),
+        ({"LOSS.CLASS_BALANCE": 1}, "CLASS_BALANCE must be from 0 to below 1"),
+        ({"LOSS.LOGIT_ADJUSTMENT": -1}, "LOSS.LOGIT_ADJUSTMENT must be a number from 0"),
+        ({"LOGIT_ADJUSTMENT": math.nan}, "LOGIT_ADJUSTMENT must be a number"),
+        ({"LOGIT_ADJUSTMENT": "much"}, "must be of type float, not 'much'"),
+    ],
+)
+def test_a_bad_setting_is_named(head, message):
+    with pytest.raises(InputError, match=message):
+        classifier_with(**head)
