@@ -1,3 +1,4 @@
+import filecmp
 import json
 from itertools import chain
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from tests.training.processes import TINY
 
+from hier_sgg.annotations import open_dataset
 from hier_sgg.cli import main
 from hier_sgg.metrics.curves import TAUS
 from hier_sgg.modeling import SceneGraphRCNN
@@ -89,3 +91,29 @@ def test_without_a_test_set_the_curve_is_of_the_validation_data(scenes, tmp_path
         return run_sweep(["study/baseline.yaml"], 1, tmp_path, settings(scenes, more))[0].curves
 
     np.testing.assert_array_equal(curve(()), curve(scenes["test"]))
+
+
+def test_a_model_that_answers_in_some_of_its_words_has_a_curve_and_its_own_figures(
+    scenes, tmp_path
+):
+    words = open_dataset(scenes["train"]).vocabulary.predicates[:0:-1]
+    more = {"SOLVER.MAX_ITER": 2, "TEST.PREDICATES": words}
+    more["MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT"] = 0.5
+    run_sweep(["study/baseline.yaml"], 1, tmp_path, settings(scenes, more))
+    alone = settings(scenes, more | {"OUTPUT_DIR": tmp_path / "alone"})
+    main(["train", "--config-file", "study/baseline.yaml", *alone])
+    files = (tmp_path / run / "inference/predictions.jsonl" for run in ("baseline/seed0", "alone"))
+    assert filecmp.cmp(*files, shallow=False)
+
+
+def test_a_run_from_before_a_setting_existed_is_kept(scenes, tmp_path):
+    def run(more):
+        run_sweep(["study/baseline.yaml"], 1, tmp_path, settings(scenes, more), force=True)
+        return (tmp_path / "baseline/seed0/previous").exists()
+
+    run(short := {"SOLVER.MAX_ITER": 1})
+    inputs = json.loads((path := tmp_path / "baseline/seed0/sweep.yaml").read_text())
+    del inputs["DATALOADER.DROP_RATE"]
+    path.write_text(json.dumps(inputs | {"MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT": "0.0"}))
+    assert not run(short)
+    assert run(short | {"DATALOADER.DROP_RATE": 0.5})

@@ -15,7 +15,7 @@ from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators, inference
 from filelock import FileLock, Timeout
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.config import load_config
+from hier_sgg.config import default_config, flatten, load_config
 from hier_sgg.data import Relations, load_dataset, load_splits, to_candidates
 from hier_sgg.data.splits import held_out_config, validation_name
 from hier_sgg.errors import InputError
@@ -25,7 +25,7 @@ from hier_sgg.metrics.curves import adjustment_curve
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .fingerprint import changes, run_fingerprint
+from .fingerprint import Fingerprint, changes, run_fingerprint
 from .hooks import Results
 from .output_folder import RUN_FILES, adopt_run, files_in, saved_settings
 from .run import train
@@ -35,6 +35,7 @@ from .trainer import Trainer
 logger = logging.getLogger(__name__)
 
 _INPUTS, _CURVE = "sweep.yaml", "curve.npz"  # What a run was asked and read, and what it gave.
+_TAU = "MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT"
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _finish(cfg: CfgNode, force: bool) -> None:
         raise InputError("a sweep needs RELATION_ON, and DATASETS.TEST or validation data")
     inputs, earlier = run_fingerprint(split), {}
     with suppress(FileNotFoundError, ValueError):
-        earlier = json.loads((folder / _INPUTS).read_bytes())
+        earlier = _in_todays_settings(json.loads((folder / _INPUTS).read_bytes()), inputs)
     if inputs != earlier:
         if earlier:
             logger.info(f"{folder} starts again, since {changes(earlier, inputs)} changed")
@@ -120,6 +121,14 @@ def _finish(cfg: CfgNode, force: bool) -> None:
             train(cfg, resume=True, force=force, trainer_class=_CurveTrainer)
 
 
+def _in_todays_settings(earlier: Fingerprint, now: Fingerprint) -> Fingerprint:
+    """A run from before a setting existed had its default, so that is no reason to repeat it."""
+    defaults = {key: repr(value) for key, value in flatten(default_config()).items() if key in now}
+    if (earlier.get(_TAU), now[_TAU], now["MODEL.WEIGHTS"]) == ("0.0", "None", "''"):
+        earlier = earlier | {_TAU: "None"}  # Without weights to take it from, None is 0.
+    return defaults | earlier
+
+
 class _CurveTrainer(Trainer):
     @classmethod
     def test(cls, cfg: CfgNode, model: Any, evaluators: Any = None) -> dict[str, Any]:
@@ -127,7 +136,7 @@ class _CurveTrainer(Trainer):
         (name,) = cfg.DATASETS.TEST or [validation_name(cfg)]
         evaluator = cls.build_evaluator(cfg, name) if cfg.DATASETS.TEST else DatasetEvaluators([])
         loader = cls.build_test_loader(cfg, name)
-        curve = _infer_along_curve(cfg, load_dataset(name), model, loader, evaluator)
+        curve = _infer_along_curve(load_dataset(name), model, loader, evaluator)
         results: Results = evaluator.evaluate()
         caveats = []
         if cfg.DATASETS.TEST:
@@ -140,7 +149,6 @@ class _CurveTrainer(Trainer):
 
 
 def _infer_along_curve(
-    cfg: CfgNode,
     dataset: Dataset,
     model: SceneGraphRCNN,
     loader: Iterable[list[dict]],
@@ -154,22 +162,27 @@ def _infer_along_curve(
     assert classifier is not None
     tau, given_related = classifier.logit_adjustment, classifier.given_related
     classifier.logit_adjustment, classifier.given_related, model.decoder.early_stop = 0.0, False, ()
+    counts = classifier.in_words(classifier.rival_counts()[None])[0]
 
-    def adjusted(relations: Relations) -> Relations:
-        scores = relations.values
+    def adjusted(inputs: dict, output: dict) -> dict:
+        if (tau or given_related) and classifier.columns is not None:
+            # Rivals that are not among the words take part, and `output` does not have them.
+            classifier.logit_adjustment, classifier.given_related = tau, given_related
+            output = model.inference(inputs)
+            classifier.logit_adjustment, classifier.given_related = 0.0, False
+            return output
+        pairs, scores = output["relations"].pairs, output["relations"].values
         if given_related:
             scores = scores / scores.sum(1, keepdim=True).clamp(min=1e-37)
-        counts = classifier.counts.to(scores.device)
-        return Relations(relations.pairs, adjust_for_prior(scores, counts, tau))
+        return output | {"relations": Relations(pairs, adjust_for_prior(scores, counts, tau))}
 
     def predictions() -> Iterator[tuple[int, Candidates]]:
         for (inputs,) in loader:
             index, output = inputs["index"], model.inference(inputs)
-            evaluator.process([inputs], [output | {"relations": adjusted(output["relations"])}])
+            evaluator.process([inputs], [adjusted(inputs, output)])
             if not inputs.get("unreadable"):
                 given = dataset[index] if model.task == "predcls" else None
                 yield index, to_candidates(output, vocabulary, inputs["file_name"], given)
 
     with inference_context(model):
-        counts = cfg.MODEL.DATA.PREDICATE_COUNTS
-        return adjustment_curve(GroundTruth(dataset), predictions(), counts, model.task)
+        return adjustment_curve(GroundTruth(dataset), predictions(), counts.tolist(), model.task)
