@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 import torch
 from tests.helpers import (
+    BOXES,
     FRAMEWORKS,
     HEAD,
     LABELS,
+    VOCABULARY,
     awkward_inputs,
     backward,
     config_with,
@@ -18,10 +20,14 @@ from tests.helpers import (
 )
 from torch.testing import assert_close
 
+from hier_sgg import SceneGraphPredictor
+from hier_sgg.checkpoint.model_file import save_model
+from hier_sgg.cli import main
 from hier_sgg.config import check_same_model, load_config
 from hier_sgg.data import IGNORED
 from hier_sgg.errors import InputError
 from hier_sgg.modeling.classifiers import Linear, Terms, build_classifier
+from hier_sgg.structures import SceneGraph, read_jsonl, write_jsonl
 
 COUNTS = (16, 4, 2, 1)
 TRUE = [0, 0, 1, 3, 4, 4, 2]  # 4 is "not related".
@@ -146,7 +152,7 @@ def test_a_whole_number_for_tau_leaves_room_for_a_fraction_or_none():
         ({"TDE": "visual"}, "TDE is 'visual'; it must be one of 'appearance', 'cues'"),
         ({"TDE": "cues", "CUES": {"LABELS": False, "GEOMETRY": False}}, "this model has none"),
         ({"LOSS.CLASS_BALANCE": 1}, "CLASS_BALANCE must be from 0 to below 1"),
-        ({"LOSS.LOGIT_ADJUSTMENT": -1}, "LOSS.LOGIT_ADJUSTMENT must be a number from 0"),
+        ({"LOSS.LOGIT_ADJUSTMENT": 30}, "LOSS.LOGIT_ADJUSTMENT must be a number from -4 to 4"),
         ({"LOGIT_ADJUSTMENT": math.nan}, "LOGIT_ADJUSTMENT must be a number"),
         ({"LOGIT_ADJUSTMENT": "much"}, "must be of type float, not 'much'"),
     ],
@@ -154,3 +160,26 @@ def test_a_whole_number_for_tau_leaves_room_for_a_fraction_or_none():
 def test_a_bad_setting_is_named(head, message):
     with pytest.raises(InputError, match=message):
         classifier_with(**head)
+
+
+def test_predict_takes_a_tau_in_place_of_the_models_own(tmp_path):
+    cfg = narrow_config(path="bases/layout.yaml", LOGIT_ADJUSTMENT=2)
+    save_model(weights := tmp_path / "m.safetensors", make_model(cfg), cfg)
+    given = SceneGraph.build(VOCABULARY, "a.jpg", BOXES[:2], [0, 1])
+    write_jsonl(boxes := tmp_path / "boxes.jsonl", [given], VOCABULARY)
+
+    def scores(tau):
+        predictor = SceneGraphPredictor(weights, logit_adjustment=tau)
+        inputs = predictor.mapper.prepare(None, given)
+        return predictor.model.inference(inputs)["relations"].values
+
+    plain = scores(0)
+    for asked, tau in (0.5, 0.5), (None, 2):
+        divided = plain / torch.tensor([16, 4, 1, 1]) ** tau
+        assert_close(scores(asked), divided / divided.sum(1)[:, None] * plain.sum(1)[:, None])
+    command = [*map(str, ["predict", "--weights", weights, "--boxes", boxes, "--output", tmp_path])]
+    main([*command, "--no-draw", "--min-score", "0", "--logit-adjustment", "0"])
+    (graph,) = read_jsonl(tmp_path / "predictions.jsonl")
+    assert sorted(graph.predicate_scores) == pytest.approx(sorted(plain.amax(1).tolist()))
+    with pytest.raises(SystemExit, match="logit-adjustment must be a number from -4 to 4, not nan"):
+        main([*command, "--logit-adjustment", "nan"])

@@ -62,6 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
     add("--min-score", type=float, metavar="S", help="lowest score; 0 gives the plain ranked list")
     add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
+    tau = "favour rare predicates: 0 not at all, 0.3 clearly (default: the model's own)"
+    add("--logit-adjustment", type=float, metavar="T", help=tau)
     add("--features", action="store_true", default=None, help="also save features, as .npz")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     add("--no-draw", action="store_true", help="write no pictures and no viewer")
@@ -137,7 +139,7 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
         from hier_sgg.inference import SceneGraphPredictor
 
         names = ["objects", "predicates", "detector", "top_k", "min_score", "confidence"]
-        names += ["device", "features"]
+        names += ["logit_adjustment", "device", "features"]
         options = {name: value for name in names if (value := getattr(args, name)) is not None}
         return SceneGraphPredictor(args.weights, **options)
     finally:

@@ -18,6 +18,7 @@ from hier_sgg.graphs import TOP_K, choose_relations, ranked_length
 from hier_sgg.metrics import Protocol
 from hier_sgg.modeling import Features
 from hier_sgg.modeling.geometry import enclosing
+from hier_sgg.modeling.losses import check_tau
 from hier_sgg.structures import SceneGraph, Vocabulary, as_objects
 from hier_sgg.words import Words
 
@@ -51,6 +52,7 @@ class SceneGraphPredictor:
             and the image. 0 gives the plain ranked list that protocols score, repeats and all.
         confidence: give a predicate only where it is this likely to be right, else its parent
             where that is, and else nothing.
+        logit_adjustment: the τ that favours rare predicates, in place of the model's own.
         features: fill in each graph's `object_features` and `relation_features`.
         device: by default, a GPU if there is one.
 
@@ -68,6 +70,7 @@ class SceneGraphPredictor:
         top_k: int = TOP_K,
         min_score: float | None = None,
         confidence: float | None = None,
+        logit_adjustment: float | None = None,
         features: bool = False,
         device: str | None = None,
     ) -> None:
@@ -87,6 +90,8 @@ class SceneGraphPredictor:
         self.model, self.calibration = load_model(cfg), info.calibration
         if features and self.model.relation_head is None:
             raise InputError("features come from the relation head, and this model has none")
+        if logit_adjustment is not None and self.model.classifier is not None:
+            self.model.classifier.logit_adjustment = check_tau("logit-adjustment", logit_adjustment)
         self.nms, decoder = triplet_nms(cfg), self.model.decoder
         length = ranked_length(top_k, min_score)
         own_list = Protocol("fnet", (length,), predicates_per_pair=1, nms=self.nms)

@@ -9,8 +9,12 @@ from torch import Tensor, nn
 
 from hier_sgg.errors import InputError, in_range
 
-MAX_TAU = 4  # Above that, a large count to the power τ overflows.
 _LEFT_OUT = -1e4  # A logit without any share, which unlike -inf can be multiplied by 0.
+
+
+def check_tau(key: str, tau: float) -> float:
+    """Return `tau`, or refuse one so large that a count to its power overflows."""
+    return in_range(key, tau, -4, 4)
 
 
 def global_mean(total: Tensor, count: Tensor | int) -> Tensor:
@@ -101,7 +105,7 @@ class PredicateLoss(WeightedCrossEntropy):
         super().__init__(counts, power, balance_background)
         if not 0 <= beta < 1:
             raise InputError(f"LOSS.CLASS_BALANCE must be from 0 to below 1, not {beta}")
-        in_range("LOSS.LOGIT_ADJUSTMENT", tau, 0, MAX_TAU)
+        check_tau("LOSS.LOGIT_ADJUSTMENT", tau)
         seen = torch.tensor(counts, dtype=torch.float64).clamp(min=1)
 
         def averaging_one(factors: Tensor) -> Tensor:

@@ -9,11 +9,11 @@ from detectron2.utils.registry import Registry
 from torch import Tensor
 
 from hier_sgg.data import LabelSpace, OutputWords
-from hier_sgg.errors import InputError, did_you_mean, in_range, some_of
+from hier_sgg.errors import InputError, did_you_mean, some_of
 from hier_sgg.structures import adjust_for_prior
 from hier_sgg.words import match_names
 
-from ..losses import MAX_TAU, PredicateLoss, WeightedCrossEntropy
+from ..losses import PredicateLoss, WeightedCrossEntropy, check_tau
 from ..precision import full_precision
 from ..stage import Stage, build_stage, look_up
 from .direct_effect import Counterfactual
@@ -58,7 +58,7 @@ class PredicateClassifier(Stage):
         self.labels, self.words = labels, tuple(words or labels.predicates)
         self.criterion = criterion or WeightedCrossEntropy(labels.predicate_counts)
         self.loss_weight = loss_weight
-        self.logit_adjustment = in_range("LOGIT_ADJUSTMENT", logit_adjustment, -MAX_TAU, MAX_TAU)
+        self.logit_adjustment = check_tau("LOGIT_ADJUSTMENT", logit_adjustment)
         self.given_related = given_related
         self.counterfactual: Counterfactual | None = None
         counts = torch.tensor(labels.predicate_counts).float()
