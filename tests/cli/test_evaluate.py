@@ -6,15 +6,8 @@ from html.parser import HTMLParser
 
 import pytest
 from PIL import Image
-from tests.metrics.cases import (
-    BOX_PROTOCOLS,
-    GOLDEN_CASES,
-    GROUPS,
-    INCLUSIVE,
-    VOCABULARY,
-    Golden,
-    row_of_boxes,
-)
+from tests.metrics import golden
+from tests.metrics.cases import BOX_PROTOCOLS, GROUPS, INCLUSIVE, VOCABULARY, row_of_boxes
 
 from hier_sgg.annotations import open_dataset
 from hier_sgg.cli import main
@@ -47,21 +40,20 @@ def evaluate(tmp_path, capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(("name", "case"), GOLDEN_CASES)
-def test_golden_values(real_data, tmp_path, capsys, name, case):
-    golden = Golden(real_data)
-    task, rules = GOLDEN_CASES[name, case]
+@pytest.mark.parametrize(("name", "case"), golden.CASES)
+def test_golden_values(tmp_path, capsys, name, case):
+    task, rules = golden.CASES[name, case]
     truth, predictions = tmp_path / "truth.jsonl", tmp_path / "predictions.jsonl"
-    write_jsonl(truth, golden.truths, golden.vocabulary)
+    write_jsonl(truth, golden.truths(), golden.VOCABULARY)
     scorer = Scorer(GroundTruth(open_dataset(truth)), [PROTOCOLS[name].with_rules(**rules)], task)
-    graphs = map(scorer.add, range(150), golden.candidates(task, emptied="emptied" in case))
-    write_jsonl(predictions, graphs, golden.vocabulary)
-    (tmp_path / "unseen.json").write_text(json.dumps(golden.zero_shot))
+    graphs = map(scorer.add, range(golden.IMAGES), golden.candidates(task, "emptied" in case))
+    write_jsonl(predictions, graphs, golden.VOCABULARY)
+    (tmp_path / "unseen.json").write_text(json.dumps(golden.ZERO_SHOT))
     command = f"evaluate --ground-truth {truth} --predictions {predictions} --protocol {name}"
     command += f" --task {task} --zero-shot {tmp_path}/unseen.json --json"
     main(command.split() + [f"--set={rule}={value}" for rule, value in rules.items()])
     printed = json.loads(capsys.readouterr().out)
-    for key, value in golden.expected[name][case]["metrics"].items():
+    for key, value in golden.expected(name, case)["metrics"].items():
         assert printed[key] / 100 == pytest.approx(value, abs=1e-9), key
 
 

@@ -1,6 +1,5 @@
-"""Random and golden test cases, and a short way to score them."""
+"""Random test cases, and a short way to score them."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -79,64 +78,3 @@ def every_triplet(candidates):
         predicates=np.tile(np.arange(width), pairs),
         predicate_scores=candidates.scores.ravel(),
     )
-
-
-class Golden:
-    """Synthetic images, and what Scene-Graph-Benchmark and FactorizableNet return for them."""
-
-    vocabulary = Vocabulary([f"c{i}" for i in range(1, 151)], [f"p{i}" for i in range(1, 51)])
-
-    def __init__(self, real_data):
-        self.arrays = dict(np.load(real_data / "golden" / "inputs.npz", allow_pickle=False))
-        self.expected = json.loads((real_data / "golden" / "results.json").read_text())
-        self.zero_shot = [
-            (f"c{s}", f"p{p}", f"c{o}") for s, o, p in self.arrays["zeroshot_triplets"]
-        ]
-        columns = self._split("gt_box", "gt_boxes", "gt_labels") + self._split("gt_rel", "gt_rels")
-        self.truths = [
-            SceneGraph.build(
-                self.vocabulary, f"{i}.jpg", boxes + INCLUSIVE, labels - 1, rows - [0, 0, 1]
-            )
-            for i, (boxes, labels, rows) in enumerate(zip(*columns, strict=True))
-        ]
-
-    def candidates(self, task, emptied=False):
-        if task == "sgdet":
-            objects = self._split("sgdet_box", "sgdet_boxes", "sgdet_labels", "sgdet_scores")
-        else:
-            objects = self._split("gt_box", "gt_boxes", "sgcls_labels", "sgcls_scores")
-        prefix = "sgdet" if task == "sgdet" else "gtbox"
-        tables = self._split(f"{prefix}_pair", f"{prefix}_pairs", f"{prefix}_pair_scores")
-        for i, (boxes, labels, scores, pairs, table) in enumerate(
-            zip(*objects, *tables, strict=True)
-        ):
-            graph = SceneGraph.build(
-                self.vocabulary, f"{i}.jpg", boxes + INCLUSIVE, labels - 1, scores=scores
-            )
-            if task == "predcls":
-                graph = self.truths[i].select_relations(slice(0))
-            kept = 0 if emptied and i in self.arrays["emptied_images"] else None
-            yield Candidates(graph, pairs[:kept], table[:kept, 1:])
-
-    def _split(self, owner, *names):
-        return [
-            np.split(self.arrays[name], self.arrays[f"{owner}_offsets"][1:-1]) for name in names
-        ]
-
-
-# (protocol, case): the task, and the rules that differ from the preset.
-GOLDEN_CASES = {
-    ("vg150", "predcls"): ("predcls", {}),
-    ("vg150", "sgcls"): ("sgcls", {}),
-    ("vg150", "sgdet"): ("sgdet", {}),
-    ("vg150", "phrdet"): ("sgdet", {"boxes": "enclosing"}),
-    ("vg150", "sgdet_emptied"): ("sgdet", {"skip_empty": True}),
-    ("fnet", "sgdet"): ("sgdet", {}),
-    ("fnet", "sgdet_k10_nonms"): ("sgdet", {"nms": None}),
-    ("fnet", "sgdet_k1"): ("sgdet", {"predicates_per_pair": 1}),
-    ("fnet", "sgdet_k1_nonms"): ("sgdet", {"predicates_per_pair": 1, "nms": None}),
-    ("fnet", "sgdet_emptied"): ("sgdet", {}),
-    ("fnet", "predcls"): ("predcls", {}),
-    ("fnet", "predcls_k1"): ("predcls", {"predicates_per_pair": 1}),
-    ("fnet", "sgcls"): ("sgcls", {}),
-}
