@@ -11,6 +11,7 @@ dependencies:
   - tokenizers
   - transformers>=5.9
   - onnx
+  - onnxruntime>=1.20
   - networkx
   - safetensors
   - tensorboard
@@ -36,7 +37,6 @@ dependencies:
   # Development
   - hypothesis
   - mypy
-  - onnxruntime
   - pytest
   - pytest-xdist
   - ruff

@@ -27,6 +27,8 @@ setup(
         "msgspec",
         "networkx",
         "numpy",
+        "onnx",
+        "onnxruntime>=1.20",
         "opencv-python-headless",
         "pillow>=11.3",
         "pillow-avif-plugin",
@@ -44,7 +46,5 @@ setup(
         "torchvision",
         "transformers>=5.9",
     ],
-    # Only users run an exported model, so the choice of an ONNX Runtime build is theirs.
-    extras_require={"export": ["onnx"]},
     entry_points={"console_scripts": ["hier-sgg = hier_sgg.cli:main"]},
 )

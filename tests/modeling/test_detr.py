@@ -28,7 +28,7 @@ from hier_sgg import InputError, SceneGraph, SceneGraphPredictor, load_config
 from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.modeling import DetrBackbone
 from hier_sgg.modeling.backbones import pretrained
-from hier_sgg.modeling.backbones.detr import FAMILIES
+from hier_sgg.modeling.backbones.networks import FAMILIES
 from hier_sgg.modeling.grid import pool
 from hier_sgg.modeling.sources.detr.classes import detector_classes
 from hier_sgg.modeling.sources.detr.detector import Detector, Target, found_in

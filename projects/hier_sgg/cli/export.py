@@ -1,7 +1,6 @@
 """`hier-sgg export`."""
 
 import argparse
-from importlib.util import find_spec
 from pathlib import Path
 
 from hier_sgg.errors import InputError
@@ -21,8 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".onnx" or args.output.is_dir():
         raise InputError(f"--output must be a file whose name ends in .onnx, not {args.output}")
-    if find_spec("onnx") is None:
-        raise InputError("export needs the onnx package. Install it with: pip install onnx")
 
     import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
     from hier_sgg.inference.export import export_onnx

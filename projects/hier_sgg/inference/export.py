@@ -81,6 +81,7 @@ def export_onnx(
         )
     example = torch.randint(256, (300, 400, 3), dtype=torch.uint8, generator=torch.Generator())
     with ExitStack() as stack, torch.no_grad():
+        model.model.backbone(torch.zeros(1, 3, 64, 64))  # Or its loading would be traced too.
         stack.enter_context(warnings.catch_warnings(action="ignore"))  # One for each constant.
         for name, translation in _TRANSLATIONS.items():
             torch.onnx.register_custom_op_symbolic(name, translation, OPSET)

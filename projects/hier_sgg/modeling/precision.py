@@ -1,4 +1,4 @@
-"""Where the model computes in bfloat16, and where it must not."""
+"""Where the model computes in int8 or bfloat16, and where it must not."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -14,6 +14,11 @@ def has_native_bfloat16(device: torch.device) -> bool:
 
 def uses_bfloat16(setting: str, device: torch.device) -> bool:
     return setting == "bfloat16" or (setting == "auto" and has_native_bfloat16(device))
+
+
+def uses_int8(setting: str, device: torch.device) -> bool:
+    """For the frozen detector and ViT."""
+    return setting == "auto" and device.type == "cpu"
 
 
 def mixed_precision(setting: str, device: torch.device) -> AbstractContextManager:

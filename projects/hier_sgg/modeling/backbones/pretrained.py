@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
@@ -17,11 +18,25 @@ from hier_sgg.hub import model_folder
 WEIGHTS = "model.safetensors"
 
 
+def detector_files(name: str) -> list[Path]:
+    """Its configs, and last its weights."""
+    return _files(name, "config.json", "preprocessor_config.json", WEIGHTS)
+
+
+def vit_files(name: str) -> list[Path]:
+    return _files(vit_source(name), "config.json", WEIGHTS)
+
+
+def _files(name: str, *file_names: str) -> list[Path]:
+    folder = model_folder(name, *file_names)
+    return [folder / file_name for file_name in file_names]
+
+
 def load_detector(name: str) -> tuple[Any, dict[str, Any]]:
     """A `transformers` detector and its preprocessing settings. No code comes with it."""
     import transformers  # It takes a second, which other models need not pay.
 
-    folder = model_folder(name, "config.json", "preprocessor_config.json", WEIGHTS)
+    folder = detector_files(name)[0].parent
     settings = json.loads((folder / "preprocessor_config.json").read_bytes())
     return load_network(name, folder, transformers.AutoModelForObjectDetection), settings
 
@@ -58,9 +73,12 @@ def blaming(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be loaded as an object detector: {reason}") from None
 
 
-def checksum_of(name: str) -> int:
+def checksum_of(weights: Path) -> int:
     """Of a sample of every stored tensor. It does not depend on their names or their order."""
-    tensors = load_file(model_folder(name, WEIGHTS) / WEIGHTS).values()
+    try:
+        tensors = load_file(weights).values()
+    except SafetensorError as error:
+        raise InputError(f"{weights} cannot be loaded: {error}") from None
     samples = (x.flatten()[::97].float() for x in tensors if x.is_floating_point())
     return sum(zlib.crc32(sample.numpy().tobytes()) for sample in samples)
 
@@ -73,7 +91,7 @@ def load_vit(name: str, size: int) -> nn.Module:
     """One of timm's vision transformers for `size` × `size` pixels, by name or from a folder."""
     import timm
 
-    folder = model_folder(vit_source(name), "config.json", WEIGHTS)
+    folder = vit_files(name)[0].parent
     try:
         options = {"pretrained": True, "img_size": size, "weight_init": "skip"}
         model: Any = timm.create_model(f"local-dir:{folder}", **options)  # type: ignore[arg-type]

@@ -32,9 +32,9 @@ class TunedDecoder(nn.Module):
 
     def __init__(self, backbone: DetrBackbone, pretrained_rows: Tensor) -> None:
         super().__init__()
-        if not backbone.is_plain_detr:
+        if not (backbone.detector and backbone.is_plain_detr):
             raise InputError("MODEL.DETR.TUNE decoder is for DETR itself; for its kin, use heads")
-        detr = backbone.hub.detr
+        detr: Any = backbone.detector.network().get_submodule("model")
         self.decoder: Any = copy.deepcopy(detr.model.decoder)
         self.queries = copy.deepcopy(detr.model.query_position_embeddings)
         self.positions = copy.deepcopy(detr.model.position_embedding)
