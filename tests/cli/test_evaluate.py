@@ -186,6 +186,16 @@ def test_scene_graph_benchmarks_predictions_are_scored(evaluate, tmp_path):
     (tmp_path / "custom_data_info.json").write_text(json.dumps(info))
     assert evaluate([A], "custom_prediction.json", "--json")["predictions"][1]["R@50"] == 25
 
+    # That project lists whole paths, which may be out of date.
+    (photos := tmp_path / "my/own").mkdir(parents=True)
+    (tmp_path / "a.jpg").rename(photos / "a.jpg")
+    for folder, options in (photos, []), ("/gone", ["--images", "my"]):
+        info["idx_to_files"] = [f"{folder}/a.jpg"]
+        (tmp_path / "custom_data_info.json").write_text(json.dumps(info))
+        result = evaluate([A], "custom_prediction.json", "--json", *options)
+        assert result["predictions"][1]["R@50"] == 25
+    assert open_dataset("custom_prediction.json", "my").image_path(0) == photos / "a.jpg"
+
 
 def test_frames_of_a_video_are_separate_images(evaluate):
     frames = [replace(TRUTHS[0], frame=frame) for frame in (0, 5)]

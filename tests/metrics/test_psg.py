@@ -1,6 +1,7 @@
 """The panoptic protocol, on generated masks."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -108,7 +109,9 @@ def write_psg(folder, images, classes, predicates):
     return str(folder / "psg.json")
 
 
-def test_psgs_own_files_give_the_figures_of_sgbench(tmp_path, capsys):
+@pytest.fixture
+def psg_files(tmp_path):
+    """The paths of a psg.json, of the folder of its PNGs, and of predictions."""
     (pictures := tmp_path / "coco/panoptic_val2017").mkdir(parents=True)
     records, graphs, ids = [], [], np.arange(1, 10) * 1_234_567
     for seed in range(30):
@@ -126,6 +129,11 @@ def test_psgs_own_files_give_the_figures_of_sgbench(tmp_path, capsys):
         graphs.append(graph)
     path = write_psg(tmp_path, records, VOCABULARY.objects, VOCABULARY.predicates)
     write_jsonl(predictions := tmp_path / "p.jsonl", graphs, VOCABULARY)
+    return path, pictures, predictions
+
+
+def test_psgs_own_files_give_the_figures_of_sgbench(psg_files, tmp_path, capsys):
+    path, pictures, predictions = psg_files
     command = ["evaluate", "--ground-truth", path, "--predictions", str(predictions), "--json"]
     assert main([*command, "--protocol", "psg"]) == 0
     figures = json.loads(capsys.readouterr().out)
@@ -138,6 +146,27 @@ def test_psgs_own_files_give_the_figures_of_sgbench(tmp_path, capsys):
     with pytest.raises(SystemExit, match=r"3\.png does not have the size or the segments"):
         main([*command, "--protocol", "psg"])
     assert main(command) == 0
+
+
+def test_psgs_masks_reach_converted_files_and_the_viewer(psg_files, tmp_path, caplog):
+    path, pictures, predictions = psg_files
+    for name in "2.png", "3.png":
+        (pictures / name).unlink()
+    assert main(["data", "convert", path, "--output", str(tmp_path / "out/psg.jsonl")]) == 0
+    assert caplog.text.count("have boxes only") == 1
+    converted = open_dataset(tmp_path / "out/psg.jsonl")
+    for seed in range(30):
+        expected = [] if seed in (2, 3) else panoptic_image(seed)[0][0].object_columns["mask"]
+        assert list(converted[seed].object_columns.get("mask", [])) == list(expected)
+
+    for number, shown in enumerate([[path], [str(predictions), "--ground-truth", path]]):
+        output = tmp_path / f"shown{number}"
+        assert main(["visualize", *shown, "--limit", "1", "--output", str(output)]) == 0
+        record = re.search(r'class="record">(.*?)</script>', (output / "index.html").read_text())
+        objects = json.loads(record[1])["truth"]["objects"]
+        for item, pixels in zip(objects, panoptic_image(0)[0][1], strict=True):
+            runs = item["mask"]["runs"]
+            assert np.array_equal(np.repeat(np.arange(len(runs)) % 2, runs), pixels.T.ravel())
 
 
 def test_cocos_masks_have_the_areas_that_coco_lists(real_data, tmp_path):

@@ -18,7 +18,7 @@ from hier_sgg.cli import main
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth, Scorer
-from hier_sgg.structures import Vocabulary, write_jsonl
+from hier_sgg.structures import Vocabulary, encode_mask, write_jsonl
 from hier_sgg.visualization import Viewer, viewer
 from hier_sgg.visualization.colors import object_color
 
@@ -78,6 +78,19 @@ def test_pointing_or_focusing_lights_up_the_boxes_on_both_sides(view):
     page["#prediction .relation"].send_keys(Keys.TAB)
     assert lit_boxes(page, "prediction") == sorted([PERSON, HORSE])
     assert lit_boxes(page, "truth") == []
+
+
+def test_a_mask_covers_its_own_pixels(view):
+    pixels = np.random.default_rng(0).random((8, 10)) < 0.6
+    pixels[:, 2:4] = True  # One run fills several columns.
+    mask = encode_mask(pixels.repeat(20, axis=0).repeat(20, axis=1))
+    page = view(replace(TRUTH, object_columns={"mask": np.array([None, mask, None])}))
+    script = """const [tint, ...others] = document.querySelectorAll(".tint");
+      return others.length
+        || arguments[0].map(([y, x]) => tint.isPointInFill(new DOMPoint(x, y)))"""
+    centres = 20 * np.argwhere(np.ones_like(pixels)) + 10.5
+    assert page.driver.execute_script(script, centres.tolist()) == pixels.ravel().tolist()
+    assert page.rectangles(".tint") == pytest.approx(page.rectangles(".photo img"), abs=1)
 
 
 def test_a_prediction_on_a_resized_photo_is_scaled(view):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from .folders import ImageFolders
 from .images import UnreadableImage, image_size
 from .problems import Kind, Problem
 from .readers import FORMATS, yolo
-from .readers.detect import annotation_file_in, detect
+from .readers.detect import annotation_file_in, detect, is_sgb_results
 from .source import Source, Stamp, listing_stamp, stamp
 from .standard import STANDARD_NAMES, locate_standard
 from .store import Store
@@ -48,6 +49,14 @@ def open_dataset(source: StrPath, images: StrPath | None = None) -> Dataset:
     return dataset
 
 
+def open_ground_truth(source: StrPath, images: StrPath | None = None) -> Dataset:
+    """As `open_dataset`. Of a file that has predictions too, this is the truth."""
+    location = _locate(os.fspath(source), ())
+    if location.split is None and is_sgb_results(location.path):
+        source = f"{location.path}:truth"
+    return open_dataset(source, images)
+
+
 def _refuse_other_photos(dataset: Dataset) -> None:
     """Try the boxes on some of the photos, so that a run does not start on the wrong copies."""
     tried, faults = 0, []
@@ -75,7 +84,7 @@ def open_leniently(source: StrPath, images: StrPath | None = None) -> Dataset:
     store = cached(location, location.read, location.has_same_images)
     if location.split is None and store.header.format in ("vg150", "psg"):
         logger.warning("Using every split of %s; add :train, :val or :test for one", location.path)
-    return Dataset(store, location.image_folders(store.header.format))
+    return Dataset(store, location.image_folders(store.header.format, store.header.folders))
 
 
 @dataclass(frozen=True)
@@ -84,13 +93,14 @@ class _Location:
     split: str | None = None
     images: tuple[Path, ...] = ()
 
-    def image_folders(self, format_name: str) -> ImageFolders:
+    def image_folders(self, format_name: str, listed: Sequence[str] = ()) -> ImageFolders:
         roots = [*self.images, self.path.parent]
         below = [name.format(name=self.path.name) for name in FORMATS[format_name].image_folders]
         names = ["", "images", *below, *(f"images/{name}" for name in below if ".." not in name)]
-        folders = (root / name for root in roots for name in names)
+        folders = [root / name for root in roots for name in names]
+        folders += [self.path.parent / name for name in listed]
         return ImageFolders(
-            tuple(dict.fromkeys(_absolute(folder) for folder in folders if folder.is_dir())),
+            tuple(dict.fromkeys(_absolute(folder) for folder in folders if os.path.isdir(folder))),
             self.images or tuple(self.path.parent / name for name in ("images", "photos")),
         )
 
@@ -107,7 +117,7 @@ class _Location:
         watched = asked[:: len(asked) // _IMAGES_WATCHED + 1]
         store.header.format, store.header.files = name, source.stamps
         store.header.images = _image_stamps(source.images, watched)
-        store.header.listings = source.listings
+        store.header.listings, store.header.folders = source.listings, annotations.folders
         store.header.photos = len(source.images.photos()) if source.photos_counted else None
         return store
 

@@ -50,6 +50,7 @@ class Annotations:
         strays: objects and relations that belong to no image of the file.
         remarks: other problems that only the reader can see. It may add to them as it goes.
         doubt_sizes: whether the published files have wrong sizes, which the images put right.
+        folders: where the file says that its photos are.
     """
 
     records: Iterable[Record]
@@ -59,6 +60,7 @@ class Annotations:
     strays: dict[str, list[Problem]] = field(default_factory=dict)
     remarks: list[Problem] = field(default_factory=list)
     doubt_sizes: bool = False
+    folders: list[str] = field(default_factory=list)
 
 
 def numbered(names: Iterable[str], first: int = 0) -> dict[int, str]:

@@ -48,6 +48,7 @@ class Header(msgspec.Struct, kw_only=True):
         summary: for each kind of problem, how many there are and the first.
         errors: the kinds of problem that stop this format from opening.
         photos: how many images its folders held, if that mattered to the reader.
+        folders: where the file says that its photos are.
         files, images, listings, code: what the store was made from.
     """
 
@@ -62,6 +63,7 @@ class Header(msgspec.Struct, kw_only=True):
     images: dict[str, Stamp] = {}
     listings: dict[str, int] = {}
     photos: int | None = None
+    folders: list[str] = []
     code: int = 0
 
 

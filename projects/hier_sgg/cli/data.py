@@ -11,6 +11,7 @@ from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.check import Report, check_dataset
 from hier_sgg.annotations.export import write_dataset
 from hier_sgg.annotations.opening import open_dataset, open_leniently
+from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.annotations.problems import ERRORS, REMEDIES, Kind, by_kind
 from hier_sgg.annotations.readers import FORMATS
 from hier_sgg.annotations.recipes import RECIPES, write_parts
@@ -84,7 +85,7 @@ def _convert(args: argparse.Namespace) -> int:
     ):
         dataset = (open_leniently if args.drop_bad else open_dataset)(args.path, args.images)
         dataset.store.log_problems()
-        write_dataset(dataset, args.output)
+        write_dataset(with_masks(dataset), args.output)
     counts = _counts(dataset)
     _print(args, {"output": args.output, **counts}, f"{args.output}: {_in_words(counts)}")
     return 0

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from hier_sgg.annotations import open_dataset
+from hier_sgg.annotations.opening import open_ground_truth
 from hier_sgg.annotations.overlap import shared_images
 from hier_sgg.errors import InputError
 from hier_sgg.files import add_force_option, writing_as
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a file of predictions, or two to compare",
     )
+    add("--images", metavar="DIR", help="where the photos or PSG's masks are, if a file needs them")
     add("--protocol", type=str.lower, choices=PROTOCOLS, default="vg150", help="default: vg150")
     add("--task", type=str.lower, choices=TASKS, default="sgdet", help="default: sgdet")
     add("--train", metavar="PATH", help="the training set, for zero-shot recall, thirds and leaks")
@@ -116,7 +118,7 @@ def _score(
     scorer = Scorer(
         truth, [protocol], args.task, diagnose=diagnose, box_ap=args.box_ap, trained_on=trained_on
     )
-    score_file(path, scorer, inclusive_boxes=bool(args.inclusive_boxes))
+    score_file(path, scorer, inclusive_boxes=bool(args.inclusive_boxes), images=args.images)
     result = scorer.results()[protocol.title]
     caveats = result.caveats() | (saved.caveats(protocol, args.task) if saved else {})
     for sentence in caveats.values():
@@ -153,7 +155,7 @@ def _protocol(name: str, settings: list[str]) -> Protocol:
 
 def _ground_truth(args: argparse.Namespace) -> tuple[GroundTruth, int | None]:
     """With how many of its images the training set has, if there is one."""
-    dataset = open_dataset(args.ground_truth)
+    dataset = open_ground_truth(args.ground_truth, args.images)
     if args.inclusive_boxes == "both" and dataset.format != "jsonl":
         raise InputError(
             f"{args.ground_truth} is not JSON Lines, and its reader converts the boxes already: "

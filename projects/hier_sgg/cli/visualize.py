@@ -15,6 +15,8 @@ from rich.progress import track
 
 from hier_sgg.annotations import Dataset, UnreadableImage, open_dataset
 from hier_sgg.annotations.images import SHORTER_SIDE, Photo
+from hier_sgg.annotations.opening import open_ground_truth
+from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.annotations.video import PhotoReader
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.files import add_force_option, check_replaceable, is_recognised, set_aside, writing_as
@@ -82,14 +84,14 @@ def _visualize(args: argparse.Namespace) -> int:
     whole = open_dataset(args.path, args.images)
     if not len(whole):
         raise InputError(f"{args.path} lists no images")
-    truth = None if args.ground_truth is None else open_dataset(args.ground_truth, args.images)
+    truth = open_ground_truth(args.ground_truth, args.images) if args.ground_truth else None
     aliases = read_aliases(args.aliases) if args.aliases else None
     hierarchy = _hierarchy(args.hierarchy, whole, truth)
     palette = Palette(hierarchy, whole.parents)
     dataset = whole[: args.limit]
     in_the_way = [*viewer_pages(args.output), *(picture_path(x, args.output) for x in dataset)]
     check_replaceable(*in_the_way)
-    graphs: Iterable[SceneGraph] = dataset
+    graphs: Iterable[SceneGraph] = with_masks(dataset)
     if truth is not None:
         compared = _true_images(dataset, truth, args.ground_truth)
         if len(dataset) < len(whole):  # The images past the limit are not missed.

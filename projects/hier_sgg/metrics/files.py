@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from math import perm
 from pathlib import Path
@@ -10,8 +11,12 @@ import msgspec
 import numpy as np
 
 from hier_sgg.annotations import open_dataset
+from hier_sgg.annotations.readers.detect import is_sgb_results
+from hier_sgg.annotations.readers.sgb_results import Results
+from hier_sgg.annotations.source import Source
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath
+from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
 from hier_sgg.structures.jsonl import is_jsonl, read_numbered
 
 from .runs import Run
@@ -24,11 +29,14 @@ _FRACTION = 2  # A coordinate given as a share of the image may pass 1, but not 
 _SHORT = 20  # The most relations of a short graph, by default.
 
 
-def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) -> None:
+def score_file(
+    path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False, images: StrPath | None = None
+) -> None:
     """Stream a predictions file into `scorer`, and log a warning for whatever looks wrong.
 
     Args:
-        inclusive_boxes: the file's x2 and y2 are the last pixels inside a box.
+        inclusive_boxes: in JSON Lines, x2 and y2 are the last pixels inside a box.
+        images: a folder of the photos, for a format whose boxes depend on their sizes.
     """
     truth = scorer.truth
     index = {name: image for image, name in enumerate(truth.names)}
@@ -36,11 +44,9 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
     lines: dict[tuple[str, int | None], int] = {}
     objects, in_pixels, scored = 0, False, False
     all_short, pairs_left_out = True, False
-    # Only a `.json` file can be another project's. It is read as a data set is.
-    foreign = Path(path).suffix.lower() == ".json" and not is_jsonl(Path(path))
-    unit = "record" if foreign else "line"
-    graphs = enumerate(open_dataset(path), 1) if foreign else read_numbered(path, truth.vocabulary)
-    for number, graph in graphs:
+    unit, predictions = _read(Path(path), truth.vocabulary, inclusive_boxes, images)
+    for number, prediction in predictions:
+        graph = prediction.objects if isinstance(prediction, Candidates) else prediction
         name = graph.file_name, graph.frame
         if lines.setdefault(name, number) != number:
             raise InputError(
@@ -54,16 +60,14 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
         if name in index:
             objects += len(graph.labels)
             in_pixels = in_pixels or graph.boxes.max(initial=0) > _FRACTION
-            scored = scored or bool((graph.triplet_scores != 1).any())
+            scored = scored or graph is not prediction or bool((graph.triplet_scores != 1).any())
             if all_short and (listed := len(graph.pairs)):
                 all_short = (
                     listed <= _SHORT and graph.parent_scores is not None and not graph.extras
                 )
                 pairs_left_out |= listed < perm(len(graph.labels), 2)
-            if inclusive_boxes:
-                graph = replace(graph, boxes=graph.boxes + INCLUSIVE)
             try:
-                scorer.add(index[name], graph)
+                scorer.add(index[name], prediction)
             except InputError as error:
                 raise InputError(f"{path}, {unit} {number}: {error}") from None
 
@@ -95,6 +99,21 @@ def score_file(path: StrPath, scorer: Scorer, *, inclusive_boxes: bool = False) 
         )
     for warning in scorer.warnings():
         logger.warning(f"warning: {path}: {warning}")
+
+
+def _read(
+    path: Path, vocabulary: Vocabulary, inclusive_boxes: bool, images: StrPath | None
+) -> tuple[str, Iterable[tuple[int, SceneGraph | Candidates]]]:
+    """What the file's images are counted in, and each one's number and prediction."""
+    if is_sgb_results(path):  # It has every score, so each protocol can make its own list.
+        results = Results(Source(path))
+        return "record", enumerate(map(results.candidates, range(len(results))), 1)
+    if path.suffix.lower() == ".json" and not is_jsonl(path):
+        return "record", enumerate(open_dataset(path, images), 1)
+    lines = read_numbered(path, vocabulary)
+    if inclusive_boxes:
+        lines = ((n, replace(graph, boxes=graph.boxes + INCLUSIVE)) for n, graph in lines)
+    return "line", lines
 
 
 def read_triplet_list(path: StrPath) -> list[tuple[str, str, str]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.fit import same_shape
-from hier_sgg.annotations.panoptic import panoptic_masks
+from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, box_iou
@@ -130,9 +130,7 @@ class GroundTruth:
     @cached_property
     def masks(self) -> np.ndarray:
         """(N,) each object's RLE, or None."""
-        if self._dataset.format == "psg":
-            return np.fromiter(panoptic_masks(self._dataset), object)
-        return joined_masks(list(self._dataset))
+        return joined_masks(list(with_masks(self._dataset, required=True)))
 
     def translate(self, vocabulary: Vocabulary) -> _Translation:
         """A predicate has its parent whether or not the ground truth uses the predicate."""

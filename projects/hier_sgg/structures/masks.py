@@ -21,6 +21,24 @@ def encode_mask(pixels: np.ndarray) -> Mask:
     return {"size": list(pixels.shape), "counts": counts.decode()}
 
 
+def segment_masks(ids: np.ndarray, segments: Sequence[int]) -> list[Mask | None]:
+    """The RLE of each segment's pixels in an (H, W) map of ids; None for one that has none."""
+    from pycocotools.mask import frPyObjects
+
+    pixels, size = ids.ravel(order="F"), list(ids.shape)
+    borders = np.concatenate([[0], np.flatnonzero(pixels[1:] != pixels[:-1]) + 1, [pixels.size]])
+    owners, spans = pixels[borders[:-1]], np.column_stack([borders[:-1], borders[1:]])
+
+    def encode(segment: int) -> Mask | None:
+        if not len(edges := spans[owners == segment].ravel()):
+            return None
+        runs = np.trim_zeros(np.diff(edges, prepend=0, append=pixels.size), "b")
+        counts = frPyObjects({"size": size, "counts": runs.tolist()}, *size)["counts"]
+        return {"size": size, "counts": counts.decode()}
+
+    return list(map(encode, segments))
+
+
 def polygon_mask(polygons: Sequence[Any], size: tuple[int, int]) -> Mask:
     """The RLE of the union of polygons [x1, y1, x2, y2, …] in an image of a (width, height)."""
     from pycocotools.mask import frPyObjects, merge
@@ -35,7 +53,7 @@ def polygon_mask(polygons: Sequence[Any], size: tuple[int, int]) -> Mask:
 
 def decode_mask(mask: Mask, size: tuple[int, int] | None = None) -> np.ndarray:
     """(H, W) bool. With a (width, height), each new pixel takes the value under its centre."""
-    (height, width), runs = mask["size"], _runs(mask["counts"])
+    (height, width), runs = mask["size"], mask_runs(mask["counts"])
     size = size or (width, height)
     columns = (2 * np.arange(size[0]) + 1) * width // (2 * size[0])
     rows = (2 * np.arange(size[1]) + 1) * height // (2 * size[1])
@@ -61,14 +79,14 @@ def mask_fault(mask: Any, size: tuple[int, int] | None) -> str | None:
                 return f"has the size [{height}, {width}], and the image has {list(size[::-1])}"
             if height * width > MAX_PIXELS:
                 return f"has over {MAX_PIXELS:,} pixels"
-            runs = _runs(counts)
+            runs = mask_runs(counts)
             if runs.min(initial=0) < 0 or runs.sum() != height * width:
                 return f"has counts that do not add up to its {height} × {width} pixels"
             return None
     return 'is not COCO\'s compressed RLE, {"size": [height, width], "counts": "…"}'
 
 
-def _runs(counts: str) -> np.ndarray:
+def mask_runs(counts: str) -> np.ndarray:
     """The runs' lengths; none if the text is not RLE. pycocotools neither gives nor checks them.
 
     A character holds five bits of a signed number, lowest first, and a bit for "more follow".

@@ -8,12 +8,14 @@ import numpy as np
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
+from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.graphs.events import LONGEST_GAP, Event, EventFinder, in_order
 from hier_sgg.graphs.repeats import CONFIDENT
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics import GroundTruth
 from hier_sgg.metrics.ranking import Batch
 from hier_sgg.structures import SceneGraph
+from hier_sgg.structures.masks import Mask, mask_runs, resize_mask
 from hier_sgg.words import Aliases
 
 from .colors import Palette
@@ -23,6 +25,7 @@ from .viewer_hits import MATCH, judge
 from .viewer_search import Names
 
 LONE_OBJECTS = 100
+MASK_SIDE = 640  # Larger masks are reduced to this.
 
 
 class Records:
@@ -37,7 +40,7 @@ class Records:
         predicted: bool,
     ) -> None:
         self._hierarchy, self._palette, self._dataset = hierarchy, palette, truth
-        self._predicted = predicted
+        self._predicted, self._masked = predicted, truth and with_masks(truth)
         self._truth = (
             None if truth is None else GroundTruth(truth, hierarchy=hierarchy, aliases=aliases)
         )
@@ -57,12 +60,12 @@ class Records:
 
         verdicts = []
         image = self._dataset.index_of(graph.file_name, graph.frame) if self._dataset else None
-        if self._dataset and self._truth and image is not None:
+        if self._masked and self._truth and image is not None:
             self._described.add(image)
             graph = self._truth.in_true_size(image, graph)
             record["size"] = self._truth.sizes[image] or record["size"]
             verdicts = judge(self._truth, image, graph)
-            record["truth"] = self._panel(self._with_common_parents(self._dataset[image]))
+            record["truth"] = self._panel(self._with_common_parents(self._masked[image]))
             record |= {"compared": True, "trimmed": graph.trimmed}
 
         batch = Batch([graph])
@@ -121,6 +124,7 @@ class Records:
         objects = zip(graph.label_names, graph.object_names, graph.tracks, strict=True)
         relations = zip(graph.predicate_names, parent_names(graph, self._hierarchy), strict=True)
         boxes, scores = graph.boxes.astype(float).round(1), graph.triplet_scores.tolist()
+        masks = graph.object_columns.get("mask", [None] * len(boxes))
         return {
             "objects": [
                 {
@@ -129,6 +133,7 @@ class Records:
                     "box": boxes[index].tolist(),
                     "score": _short(graph.scores[index]),
                     **({} if track is None else {"track": track}),
+                    **({"mask": _runs(masks[index])} if masks[index] else {}),
                 }
                 for index, (label, name, track) in enumerate(objects)
             ],
@@ -151,6 +156,14 @@ class Records:
         parents = graph.parents.copy()
         parents[graph.predicates >= 0] = None
         return replace(graph, parents=parents)
+
+
+def _runs(mask: Mask) -> dict[str, list[int]]:
+    """Its width and height, and the lengths of its gaps and stretches in turn, down each column."""
+    scale = min(MASK_SIDE / max(mask["size"]), 1)
+    height, width = (max(round(side * scale), 1) for side in mask["size"])
+    runs = mask_runs(resize_mask(mask, (width, height))["counts"])
+    return {"size": [width, height], "runs": runs.tolist()}
 
 
 def _short(score: float) -> float:

@@ -21,6 +21,7 @@ from . import (
     open_images_csv,
     psg,
     sgb,
+    sgb_results,
     svg,
     vg150,
     vidor,
@@ -82,6 +83,9 @@ FORMATS = {
     ),
     "label_studio": Format("Label Studio's JSON export", label_studio.read, ("media",)),
     "sgb_predictions": Format("Scene-Graph-Benchmark's predictions", sgb.read),
+    "sgb_results": Format(
+        "Scene-Graph-Benchmark's eval_results.pytorch", sgb_results.read, _VG, sgb_results.SPLITS
+    ),
     "coco_results": Format("COCO results", coco_results.read, ("val2017", "test2017", "val2014")),
     "yolo": Format("a folder of YOLO labels", yolo.read, yolo.IMAGE_FOLDERS),
     "mot": Format("MOT text", mot.read, mot.IMAGE_FOLDERS),

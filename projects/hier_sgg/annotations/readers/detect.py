@@ -13,6 +13,7 @@ from hier_sgg.structures.keys import mistaken_key
 
 from .. import tables
 from ..source import Source
+from ..torch_files import is_torch_file
 from . import FORMATS, flickr, mot, open_images_csv, vidor, yolo
 
 _EXPECTED = "Expected one of: " + "; ".join(kind.title for kind in FORMATS.values())
@@ -21,7 +22,7 @@ _FILE_NAMES = (
     "*.coco.json",
     "*.jsonl *.h5 scene_graphs.json psg*.json *_scenegraphs.json vrd-*-anno.json "
     "train*.json val*.json test*.json *_train.json *_test.json custom_prediction.json",
-    "relationships.json",
+    "relationships.json eval_results.pytorch",
 )
 _START = 8192  # Bytes, by which a file's kind is told.
 
@@ -37,6 +38,8 @@ def detect(source: Source) -> str:
         return "vg150"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{source.path} is UTF-16 text; save it as UTF-8")
+    if is_torch_file(start):
+        return "sgb_results"
     if start.startswith((b"PK", b"\x1f\x8b")):
         raise InputError(f"{source.path} is an archive; unpack it first")
     if is_jsonl(source.path):
@@ -50,6 +53,10 @@ def detect(source: Source) -> str:
     if name is None:
         raise InputError(f"{source.path} is in no known annotation format. {_EXPECTED}.")
     return name
+
+
+def is_sgb_results(path: Path) -> bool:
+    return path.is_file() and is_torch_file(bytes(Source(path).content[:_START]))
 
 
 def _of_table(path: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""OpenPSG's psg.json: its boxes and relations. `panoptic_masks` reads the masks."""
+"""OpenPSG's psg.json: its boxes and relations. `panoptic.with_masks` adds the masks."""
 
 import msgspec
 

@@ -1,5 +1,7 @@
 """Scene-Graph-Benchmark's predictions for a folder of photos: custom_prediction.json."""
 
+from pathlib import PurePosixPath
+
 import msgspec
 
 from hier_sgg.errors import InputError
@@ -44,7 +46,7 @@ def read(source: Source) -> Annotations:
             )
         x, y = (side / resized for side, resized in zip(size, _resized(*size), strict=True))
         return Record(
-            files[key],
+            PurePosixPath(files[key]).name,  # They are all in one folder.
             *size,
             [(x1 * x, y1 * y, x2 * x, y2 * y) for x1, y1, x2, y2 in image.bbox],
             image.bbox_labels,
@@ -54,7 +56,9 @@ def read(source: Source) -> Annotations:
         )
 
     records = (record(key, image) for key, image in source.items(_Image))
-    return Annotations(records, numbered(info.ind_to_classes), numbered(info.ind_to_predicates))
+    names = numbered(info.ind_to_classes), numbered(info.ind_to_predicates)
+    folders = dict.fromkeys(str(PurePosixPath(name).parent) for name in files.values())
+    return Annotations(records, *names, folders=list(folders))
 
 
 def _resized(width: int, height: int) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-// Boxes, name tags and labelled arrows over a photo. Coordinates are pixels of the screen.
+// Masks, boxes, name tags and labelled arrows over a photo. Coordinates are pixels of the screen.
 "use strict";
 
 const TAG_HEIGHT = 20, LONGEST_TAG = 28, INK = "#1d2433";
@@ -89,17 +89,33 @@ function arrowPath(points) {
   return `M${points.map((p) => `${p.x},${p.y}`).join(" ")} M${barb(0.5)} ${tip.x},${tip.y} ${barb(-0.5)}`;
 }
 
-// objects: {name, box, color}, with boxes in an image of `size`.
-// edges: {ends: two of those objects, name, color, hollow}. `lit` darkens all but the boxes.
+// A mask's pixels as one path, stretched over the frame. Its runs go down each column.
+function maskShape({ size: [across, down], runs }, [width, height], attributes) {
+  let d = "", at = 0;
+  runs.forEach((run, index) => {
+    const end = at + run;
+    while (index % 2 && at < end) {
+      const top = at % down, length = Math.min(end - at, down - top);
+      d += `M${(at - top) / down},${top}h1v${length}h-1z`;
+      at += length;
+    }
+    at = end;
+  });
+  return shape("path", { d, transform: `scale(${width / across} ${height / down})`, ...attributes });
+}
+
+// objects: {name, box, color, mask}, with boxes in an image of `size`. The mask is optional.
+// edges: {ends: two of those objects, name, color, hollow}. `lit` darkens all but the objects.
 function drawOverlay(svg, size, objects, edges, lit) {
   const { width, height } = svg.getBoundingClientRect(), frame = [width, height];
   const boxOf = (object) => object.box.map((value, i) => clamp(value / size[i % 2], 0, 1) * frame[i % 2]);
   const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
-  const taken = [], drawn = [], tags = new Map(), boxes = [], arrows = [], labels = [];
+  const taken = [], drawn = [], tags = new Map(), tints = [], boxes = [], arrows = [], labels = [];
 
   for (const object of [...objects].sort((a, b) => area(a) - area(b))) { // Small ones have least choice.
     const box = boxOf(object), tag = typeset(object.name);
     tags.set(object, place(tag, spotsFor(tag, box), taken, frame, 60));
+    if (object.mask) tints.unshift(maskShape(object.mask, frame, { class: "tint", fill: object.color, filter: `url(#${svg.id}-tint)` }));
     boxes.unshift(shape("rect", { class: "box under", ...rectangle(box), rx: 3 }),
       shape("rect", { class: "box", ...rectangle(box), rx: 3, stroke: object.color }));
     labels.push(drawTag(tags.get(object), object.color, INK, 4));
@@ -119,10 +135,15 @@ function drawOverlay(svg, size, objects, edges, lit) {
   }
   const shade = [], whole = rectangle([0, 0, width, height]), id = `${svg.id}-holes`;
   if (lit) {
-    const holes = objects.map((object) => shape("rect", { ...rectangle(boxOf(object)), fill: "#000" }));
+    const holes = objects.map((object) => (object.mask ? maskShape(object.mask, frame, { fill: "#000" })
+      : shape("rect", { ...rectangle(boxOf(object)), fill: "#000" })));
     shade.push(shape("mask", { id }, shape("rect", { ...whole, fill: "#fff" }), ...holes),
       shape("rect", { class: "shade", ...whole, mask: `url(#${id})` }));
   }
+  // A mask keeps its colour along its edge, and loses most of it inside.
+  const fade = shape("filter", { id: `${svg.id}-tint`, "color-interpolation-filters": "sRGB" },
+    shape("feMorphology", { operator: "erode", radius: 2 }),
+    shape("feComposite", { in2: "SourceGraphic", operator: "arithmetic", k2: lit ? -0.85 : -0.65, k3: 1 }));
   svg.classList.toggle("lit", lit);
-  svg.replaceChildren(...shade, ...boxes, ...arrows, ...labels);
+  svg.replaceChildren(fade, ...shade, ...tints, ...boxes, ...arrows, ...labels);
 }
