@@ -19,6 +19,7 @@ from rich.progress import Progress
 
 from hier_sgg.annotations import open_dataset
 from hier_sgg.annotations.images import read_ahead
+from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.annotations.video import USUAL_RATE, is_video
 from hier_sgg.errors import INTERRUPTED, InputError
 from hier_sgg.files import add_force_option, writing_as
@@ -103,7 +104,7 @@ def _prepare(
 ) -> tuple["SceneGraphPredictor", Iterator[Job], int]:
     """The model, its jobs, and the number of inputs. Those are found first, as that fails fast."""
     if args.boxes:
-        dataset = every_nth(open_dataset(args.boxes, args.images), args.every)
+        dataset = with_masks(every_nth(open_dataset(args.boxes, args.images), args.every))
         frames = np.flatnonzero(dataset.frames() >= 0).tolist()
         rows = {dataset.file_name(row): row for row in frames}
         _expect(map(dataset.image_path, rows.values()), args, outputs)
