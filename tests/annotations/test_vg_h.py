@@ -1,6 +1,6 @@
 from hier_sgg.annotations import Dataset, open_dataset
 from hier_sgg.annotations.spelling import derive_vocabulary
-from hier_sgg.annotations.vg_h import build_vg_h, vg_h_vocabulary
+from hier_sgg.annotations.vg_h import build_vg_h, commonest_names, cut_to, vg_h_vocabulary
 from hier_sgg.structures import SceneGraph, Vocabulary
 
 
@@ -45,3 +45,21 @@ def test_building_cuts_merges_and_splits(tmp_path):
     build_vg_h(Dataset.from_graphs(graphs[::-1], raw), tmp_path / "b")
     again = open_dataset(tmp_path / "b" / "test.jsonl")
     assert {graph.file_name for graph in again} == {graph.file_name for graph in test}
+
+
+def test_another_data_set_is_cut_to_its_own_commonest_names():
+    raw = Vocabulary(("dog", "dogs", "mat", "yak"), ("sits on", "sitting on", "near", "white"))
+    boxes = [[0, 0, 1, 1]] * 3
+    scenes = [
+        ([0, 2, 3], [(0, 1, 1), (0, 1, 0), (2, 1, 1)]),
+        ([1, 2, 2], [(0, 2, 0), (0, 1, 1)]),
+        ([0, 2, 2], [(0, 1, 2), (0, 1, 3)]),
+    ]
+    graphs = [SceneGraph.build(raw, f"{i}.jpg", boxes, *scene) for i, scene in enumerate(scenes)]
+    data = Dataset.from_graphs(graphs, raw)
+    vocabulary = commonest_names(data, objects=2, predicates=1)
+    assert vocabulary == Vocabulary(("mat", "dog"), ("sitting on",))
+    first, second = cut_to(vocabulary, data)
+    assert (first.label_names, first.pairs.tolist()) == (["dog", "mat"], [[0, 1]])
+    assert second.label_names == ["dog", "mat", "mat"]
+    assert second.predicate_names == ["sitting on"] * 2
