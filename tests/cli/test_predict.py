@@ -76,6 +76,7 @@ def test_more_confidence_steps_back_and_then_leaves_out(predict, scenes, monkeyp
     counts = []
     for confidence in (0, 0.3, 0.5, 0.7, 0.9, 0.999999):
         options = ["--confidence", confidence, "--min-score", 0, "--top-k", 1000, "--no-draw"]
+        options += ["--logit-adjustment", 0]  # Sets aside the other hierarchy's thresholds.
         predicates = np.concatenate(
             [x.predicates for x in predict("--boxes", scenes["test"], *options)]
         )

@@ -1,37 +1,24 @@
 import numpy as np
 import pytest
-from tests.hierarchy.test_confidence import HIERARCHY, PREDICATES, simulate
+from tests.hierarchy.test_confidence import HIERARCHY, PREDICATES, simulate, stepped
 
 from hier_sgg.hierarchy import Calibration, Hierarchy
 from hier_sgg.hierarchy.answers import ScoredPairs, measure_answers
 
 
-def plain_answers(pairs, calibration, confidence):
-    """Whether each answer is right, by the rule as the docs state it."""
-    best = pairs.scores.argmax(1)
-    fine, parent = calibration.chances(pairs.scores, best, HIERARCHY)
-    answers = []
-    for p, k in enumerate(best):
-        annotated = [name for name, true in zip(PREDICATES, pairs.truth[p], strict=True) if true]
-        if fine[p] >= confidence:
-            answers.append(PREDICATES[k] in annotated)
-        elif parent[p] >= confidence:
-            answers.append(
-                HIERARCHY.parent_of(PREDICATES[k]) in map(HIERARCHY.parent_of, annotated)
-            )
-    return answers
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_agrees_with_the_plain_rule(seed):
-    val, test = (ScoredPairs(*simulate(120, 2, s)) for s in (seed, seed + 10))
-    calibration = Calibration.fit(val.scores, val.truth, HIERARCHY)
-    _, thresholds = calibration.chances(val.scores, val.scores.argmax(1), HIERARCHY)
-    lowest = min(t for t in thresholds if np.mean(plain_answers(val, calibration, t)) >= 0.8)
-    expected = plain_answers(test, calibration, lowest)
-    result = measure_answers(val, test, HIERARCHY, 0.8)
-    assert (result.confidence, result.answered) == (lowest, len(expected))
-    assert result.precision == pytest.approx(np.mean(expected))
+@pytest.mark.parametrize("confidence", [0.6, 0.8])
+def test_it_counts_what_step_back_answers(confidence):
+    val, test = (ScoredPairs(*simulate(count, 2, seed=count)) for count in (1000, 120))
+    graph = stepped(test.scores, confidence, Calibration.fit(val.scores, val.truth, HIERARCHY))
+    right = []
+    for (_, end), name, row in zip(
+        graph.pairs, graph.predicate_names, graph.predicates, strict=True
+    ):
+        annotated = PREDICATES[test.truth[end - 1].argmax()]
+        right.append(name == (annotated if row >= 0 else HIERARCHY.parent_of(annotated)))
+    result = measure_answers(val, test, HIERARCHY, confidence)
+    assert (result.answered, result.fine) == (len(right), (graph.predicates >= 0).sum())
+    assert result.precision == pytest.approx(np.mean(right))
 
 
 def test_a_parent_of_everything_answers_all_and_says_nothing():
@@ -48,4 +35,4 @@ def test_a_parent_of_everything_answers_all_and_says_nothing():
 def test_a_pair_without_scores_is_never_answered():
     scores = np.array([[0, 0.5, 0, 0, 0.25], [0] * 5], np.float32)
     pairs = ScoredPairs(scores, np.array([[1, 1, 0, 0, 0], [1, 0, 0, 0, 0]], bool))
-    assert measure_answers(pairs, pairs, HIERARCHY, 0.1).answered == 1
+    assert measure_answers(pairs, pairs, HIERARCHY, 0).answered == 1

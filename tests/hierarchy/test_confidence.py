@@ -60,7 +60,7 @@ def test_survives_json():
 def stepped(scores, confidence, calibration=None):
     scores = np.array(scores, np.float32).reshape(-1, 5)
     pairs = np.array([[0, i + 1] for i in range(len(scores))], int).reshape(-1, 2)
-    objects = VOCABULARY, "a.jpg", [[0, 0, 1, 1]] * 5, [0] * 5
+    objects = VOCABULARY, "a.jpg", [[0, 0, 1, 1]] * (len(scores) + 1), [0] * (len(scores) + 1)
     relations = np.column_stack([pairs, scores.argmax(1)])
     graph = SceneGraph.build(*objects, relations, predicate_scores=scores.max(1))
     candidates = Candidates(SceneGraph.build(*objects), pairs, scores)
@@ -90,6 +90,23 @@ def test_the_calibration_decides():
 
 def test_an_only_child_gains_nothing_by_stepping_back():
     assert stepped([[0.2, 0, 0.2, 0, 0.6]], 0.8, Calibration(parent_bias=5)).predicate_names == []
+
+
+def test_a_released_calibration_asks_the_chance_of_each_answer():
+    stored = '{"fine_slope": 1, "fine_bias": 0, "parent_slope": 1, "parent_bias": 0, "pairs": 342}'
+    calibration = Calibration(**json.loads(stored))
+    assert stepped(SCORES, 0.8, calibration).predicate_names == ["bottom", "sit on"]
+    assert stepped(SCORES, 0.95, calibration).predicate_names == ["top"]
+
+
+def test_thresholds_are_looked_up_for_the_next_higher_percent():
+    calibration = Calibration(thresholds=((0.0, 0.0),) * 57 + ((0.57, 0.0), (0.58, 0.5)))
+    assert stepped(SCORES, 0.56, calibration).predicate_names == ["sit on", "under", "on"]
+    assert stepped(SCORES, 0.57, calibration).predicate_names == ["bottom", "sit on", "top"]
+    assert stepped(SCORES, 0.571, calibration).predicate_names == ["bottom", "sit on"]
+    assert stepped(SCORES, 0.59, calibration).predicate_names == []
+    assert calibration.highest_confidence == 0.58
+    assert stepped([[0.3, 0, 0.3, 0, 0.4]], 0.57, calibration).predicates.tolist() == [4]
 
 
 def test_limits():

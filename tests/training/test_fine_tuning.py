@@ -43,7 +43,7 @@ def tuning(config, tiny_encoder, tmp_path):
         model = make_model(cfg)
         for part in model.modules():
             getattr(part, "own", list)()  # An open model's file has its words' vectors.
-        save_model(start, model, cfg, Calibration(fine_slope=2.0, pairs=500))
+        save_model(start, model, cfg, Calibration(fine_slope=2.0, pairs=500, thresholds=[(0, 0)]))
         own = {"MODEL.WEIGHTS": start, "DATASETS.TRAIN": data, "DATASETS.TEST": data}
         own = {key: str(path) for key, path in own.items()} | {"SOLVER.MAX_ITER": 4}
         return config("run", own | flatten(settings or {}), **head)
@@ -111,7 +111,7 @@ def test_it_is_scored_in_the_datas_words_and_saved_with_the_old_ones_too(tuning)
     assert OutputWords.of(info.cfg).vocabulary == Vocabulary(
         ("kitten", "mat", "yak", "cat", "hat"), ("on", "standing on", "left of")
     )
-    assert info.calibration.fine_slope == 2.0
+    assert info.calibration == Calibration(fine_slope=2.0, pairs=500)
     assert info.cfg.MODEL.ROI_RELATION_HEAD.LOGIT_ADJUSTMENT == 0.25
     assert info.cfg.MODEL.ROI_RELATION_HEAD.TEXT.RIVALS == ["on"]
     again = load_config(f"{cfg.OUTPUT_DIR}/config.yaml")

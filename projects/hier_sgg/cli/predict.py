@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--video-out", nargs="?", type=Path, const=True, default=False, metavar="FILE", help=film)
     add("--top-k", type=int, metavar="N", help="the most relations for an image (default: 20)")
     add("--min-score", type=float, metavar="S", help="lowest score; 0 gives the plain ranked list")
-    add("--confidence", type=float, metavar="C", help="step back to the parent below this chance")
+    add("--confidence", type=float, metavar="C", help="step back so that this share is right")
     tau = "favour rare predicates: 0 not at all, 0.3 clearly (default: the model's own)"
     add("--logit-adjustment", type=float, metavar="T", help=tau)
     add("--features", action="store_true", default=None, help="also save features, as .npz")

@@ -38,8 +38,7 @@ def choose_relations(
         top_k: the most relations to return.
         min_score: the lowest triplet score; by default, one that suits the model and the image.
             0 gives the plain ranked list, repeats and all.
-        confidence: keep a predicate only where `calibration` finds it this likely to be right,
-            else its parent where that is, and else nothing.
+        confidence: the share of the answers that are to be right, as `step_back` takes it.
         sure_scores: those from which the model's objects, and its triplets, are more than guesses.
         nms: the IoU of triplet NMS, for a model that detects an object many times.
     """

@@ -50,8 +50,8 @@ class SceneGraphPredictor:
         top_k: the most relations to return, with one predicate a pair.
         min_score: the lowest triplet score to return; by default, one that suits the model
             and the image. 0 gives the plain ranked list that protocols score, repeats and all.
-        confidence: give a predicate only where it is this likely to be right, else its parent
-            where that is, and else nothing.
+        confidence: the share of the answers that are to be right. For that, unsure predicates
+            give way to their parents, and unsure parents to nothing.
         logit_adjustment: the τ that favours rare predicates, in place of the model's own.
         features: fill in each graph's `object_features` and `relation_features`.
         device: by default, a GPU if there is one.
@@ -92,6 +92,13 @@ class SceneGraphPredictor:
             raise InputError("features come from the relation head, and this model has none")
         if logit_adjustment is not None and self.model.classifier is not None:
             self.model.classifier.logit_adjustment = check_tau("logit-adjustment", logit_adjustment)
+        if predicates is not None or logit_adjustment is not None:  # Validation saw other scores.
+            self.calibration = replace(self.calibration, thresholds=())
+        if (confidence or 0) > (highest := self.calibration.highest_confidence):
+            logger.warning(
+                f"No relation will reach a confidence of {confidence}: the model's "
+                f"{self.calibration.pairs:,} validation pairs show {highest} at most"
+            )
         self.nms, decoder = triplet_nms(cfg), self.model.decoder
         length = ranked_length(top_k, min_score)
         own_list = Protocol("fnet", (length,), predicates_per_pair=1, nms=self.nms)

@@ -1,5 +1,7 @@
 """Fitting, on validation data, how far a model's probabilities can be believed."""
 
+from itertools import chain
+
 import numpy as np
 from detectron2.config import CfgNode
 from detectron2.evaluation import inference_context
@@ -11,7 +13,7 @@ from hier_sgg.hierarchy import Calibration
 from hier_sgg.hierarchy.answers import ScoredPairs
 from hier_sgg.modeling import SceneGraphRCNN
 
-MAX_IMAGES = 1000  # Four numbers are fitted, which more images would not change.
+MAX_IMAGES = 1000  # With this many, a precision is known to about a point.
 
 
 def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> ScoredPairs:
@@ -20,7 +22,7 @@ def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset)
     _, to_predicate = dataset.vocabulary.indices_in(vocabulary)
     # A model that finds the classes itself is judged with the classes that it finds.
     task = "predcls" if model.source.gives_names else "sgcls"
-    tables = [np.zeros((2, 0, len(vocabulary.predicates)), np.float32)]
+    tables = []  # One for each image.
     mapper = SceneGraphMapper(cfg, False, detect=False)
     with inference_context(model):
         for (inputs,) in build_test_loader(cfg, dataset, mapper) if len(dataset) else ():
@@ -36,12 +38,15 @@ def score_annotated_pairs(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset)
             predicates = to_predicate[graph.predicates]
             truth[row.ravel()[predicates >= 0], predicates[predicates >= 0]] = 1
             tables.append(table)
-    scores, truth = np.concatenate(comm.all_gather(np.concatenate(tables, 1)), 1)
-    return ScoredPairs(scores, truth > 0)
+    tables = list(chain.from_iterable(comm.all_gather(tables)))
+    no_pairs = np.zeros((2, 0, len(vocabulary.predicates)), np.float32)
+    scores, truth = np.concatenate([no_pairs, *tables], 1)
+    images = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
+    return ScoredPairs(scores, truth > 0, images)
 
 
 def calibrate(cfg: CfgNode, model: SceneGraphRCNN, dataset: Dataset) -> Calibration:
     if model.relation_head is None:
         return Calibration()
     pairs = score_annotated_pairs(cfg, model, dataset[:MAX_IMAGES])
-    return Calibration.fit(pairs.scores, pairs.truth, model.decoder.words.hierarchy)
+    return Calibration.fit(pairs.scores, pairs.truth, model.decoder.words.hierarchy, pairs.images)

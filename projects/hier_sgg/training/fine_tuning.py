@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 
 from detectron2.config import CfgNode
 
@@ -79,10 +80,10 @@ class FineTuning:
         return cfg
 
     def for_saving(self, cfg: CfgNode, calibration: Calibration) -> tuple[CfgNode, Calibration]:
-        """The config with old and new words, and the calibration that rests on more pairs."""
+        """The config with old and new words, and a calibration, the start's if need be."""
         answer_in_all_words(cfg := self.as_asked(cfg), self.data_words, self.start)
-        if self.start.info and self.start.info.calibration.pairs > calibration.pairs:
-            return cfg, self.start.info.calibration
+        if self.start.info and not calibration.pairs:  # Its thresholds were for other data.
+            return cfg, replace(self.start.info.calibration, thresholds=())
         return cfg, calibration
 
     def _kept_tensors(self, model: SceneGraphRCNN) -> set[str]:
