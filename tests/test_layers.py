@@ -7,7 +7,7 @@ import sys
 import pytest
 from tests.conftest import ROOT
 
-PLUMBING = ["lazy", "errors", "files", "hub"]
+PLUMBING = ["lazy", "threads", "errors", "files", "hub"]
 LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "graphs"]
 LIGHT += ["visualization"]
 ORDER = [*LIGHT, "data", "reasoning", "modeling", "config", "evaluation", "checkpoint"]

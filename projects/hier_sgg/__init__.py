@@ -4,6 +4,9 @@ Names are imported on first use, so that commands which need no model do not pay
 """
 
 from hier_sgg.lazy import lazy_getattr
+from hier_sgg.threads import limit_spinning
+
+limit_spinning()
 
 _HOMES = {
     "Hierarchy": "hierarchy",
