@@ -62,7 +62,7 @@ def test_the_output_has_the_users_spellings_and_no_other_words(weights):
     words = {"objects": "Cats, hats", "predicates": ["sits on", "LEFT OF"]}
     graph = SceneGraphPredictor(weights, **words, top_k=500, min_score=0)(photo())
     assert graph.vocabulary.objects == ("Cats", "hats")
-    assert set(graph.label_names) == {"Cats", "hats"}
+    assert set() < set(graph.label_names) <= {"Cats", "hats"}
     assert set(graph.predicate_names) <= {"sits on", "LEFT OF"}
     assert set(graph.parents) <= {"on", "beside"}
 

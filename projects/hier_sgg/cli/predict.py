@@ -67,6 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--logit-adjustment", type=float, metavar="T", help=tau)
     add("--features", action="store_true", default=None, help="also save features, as .npz")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    precisions = "auto", "float32", "bfloat16"
+    add("--precision", choices=precisions, help="auto is the fastest, and float32 the most exact")
     add("--no-draw", action="store_true", help="write no pictures and no viewer")
     add("--json", action="store_true", help="print one JSON object")
     add_force_option(parser)
@@ -140,7 +142,7 @@ def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
         from hier_sgg.inference import SceneGraphPredictor
 
         names = ["objects", "predicates", "detector", "top_k", "min_score", "confidence"]
-        names += ["logit_adjustment", "device", "features"]
+        names += ["logit_adjustment", "device", "precision", "features"]
         options = {name: value for name in names if (value := getattr(args, name)) is not None}
         return SceneGraphPredictor(args.weights, **options)
     finally:

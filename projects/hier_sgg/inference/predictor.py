@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -28,6 +28,8 @@ from .video import Frames, follow
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -36,6 +38,21 @@ class Request:
     image: ImageLike | None
     objects: Any = None
     choose: Callable[..., SceneGraph] = choose_relations
+
+
+@dataclass(frozen=True)
+class _Job:
+    """An image that is ready for the model. `given` objects are `detected` if not the caller's."""
+
+    name: str
+    photo: Photo | None
+    given: SceneGraph | None
+    detected: bool
+    inputs: dict[str, Any]
+
+    @property
+    def task(self) -> str | None:
+        return "predcls" if self.given else None
 
 
 class SceneGraphPredictor:
@@ -55,6 +72,8 @@ class SceneGraphPredictor:
         logit_adjustment: the τ that favours rare predicates, in place of the model's own.
         features: fill in each graph's `object_features` and `relation_features`.
         device: by default, a GPU if there is one.
+        precision: in place of the model's MODEL.PRECISION. "auto" is the fastest on the device,
+            and "float32" the most exact.
 
     Attributes:
         shorter_side: what a large photo may be reduced to while it is decoded; 0 for never.
@@ -73,6 +92,7 @@ class SceneGraphPredictor:
         logit_adjustment: float | None = None,
         features: bool = False,
         device: str | None = None,
+        precision: str | None = None,
     ) -> None:
         if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise InputError(f"top-k must be a whole number, 1 or more, not {top_k!r}")
@@ -86,6 +106,7 @@ class SceneGraphPredictor:
         )
         cfg = self.cfg = info.cfg
         cfg.MODEL.DEVICE, cfg.TEST.GIVEN_RELATED = device or cfg.MODEL.DEVICE, False
+        cfg.MODEL.PRECISION = precision or cfg.MODEL.PRECISION
         cfg.freeze()
         self.model, self.calibration = load_model(cfg), info.calibration
         if features and self.model.relation_head is None:
@@ -138,7 +159,7 @@ class SceneGraphPredictor:
             names: what their class numbers stand for, if they have no names of their own.
             choose: the step from all that the model scored to the graph.
         """
-        return self._predict(*self._read(image, objects, names), choose)
+        return self._predict(self._prepare(*self._read(image, objects, names)), choose)
 
     def video(self, frames: Frames, **options: Any) -> Iterator[SceneGraph]:
         """The graphs of a video file or a stream of frames, with tracks. See `video.follow`."""
@@ -164,9 +185,16 @@ class SceneGraphPredictor:
         The requests are taken on another thread, and their `choose` steps are called in order.
         """
         reads = ((x, _caught(self._read, x.image, x.objects, names)) for x in requests)
-        for request, read in read_ahead(reads):
-            failed = isinstance(read, InputError)
-            yield read if failed else _caught(self._predict, *read, request.choose)
+        for group in read_ahead(_groups(reads, self.model.batch_size)):
+            jobs = [
+                x if isinstance(x, InputError) else _caught(self._prepare, *x) for _, x in group
+            ]
+            ready = [job for job in jobs if isinstance(job, _Job)]
+            inputs, tasks = [job.inputs for job in ready], [job.task for job in ready]
+            shared = iter(self.model.shared_features(inputs, tasks))
+            for (request, _), job in zip(group, jobs, strict=True):
+                failed = isinstance(job, InputError)
+                yield job if failed else _caught(self._predict, job, request.choose, next(shared))
 
     def _read(
         self, image: ImageLike | None, objects: Any, names: Any
@@ -185,23 +213,22 @@ class SceneGraphPredictor:
         photo = as_photo(image, given.size if given else None, self.shorter_side)
         return name, photo.under(given, name) if given else photo, given
 
-    def _predict(
-        self,
-        name: str,
-        photo: Photo | None,
-        given: SceneGraph | None,
-        choose: Callable[..., SceneGraph] = choose_relations,
-    ) -> SceneGraph:
+    def _prepare(self, name: str, photo: Photo | None, given: SceneGraph | None) -> _Job:
         detected = given is None
         if detected and self.detector and photo:
             given = self.detector(photo, name)
-        inputs, task = self._inputs(photo, given), "predcls" if given else None
-        features = self.model.features(inputs, task)
-        output = self.model.inference(inputs, task, features)
+        return _Job(name, photo, given, detected, self._inputs(photo, given))
+
+    def _predict(
+        self, job: _Job, choose: Callable[..., SceneGraph], features: Features | None = None
+    ) -> SceneGraph:
+        photo, given, inputs = job.photo, job.given, job.inputs
+        features = features or self.model.features(inputs, job.task)
+        output = self.model.inference(inputs, job.task, features)
         graph = choose(
-            to_candidates(output, self.vocabulary, name, given),
+            to_candidates(output, self.vocabulary, job.name, given),
             self.hierarchy,
-            detected=detected,
+            detected=job.detected,
             top_k=self.top_k,
             min_score=self.min_score,
             confidence=self.confidence,
@@ -255,6 +282,23 @@ class SceneGraphPredictor:
         own, shared = np.split(pooled, [len(graph.boxes)])
         joined = np.concatenate([own[graph.pairs[:, 0]], shared, own[graph.pairs[:, 1]]], 1)
         return replace(graph, object_features=own, relation_features=joined)
+
+
+def _groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lists of up to `size`. If `items` raises, those before the error still come first."""
+    group: list[T] = []
+    try:
+        for item in items:
+            group.append(item)
+            if len(group) == size:
+                yield group
+                group = []
+    except Exception:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
 
 
 def _caught(step: Callable[..., Any], *arguments: Any) -> Any:

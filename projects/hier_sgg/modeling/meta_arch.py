@@ -5,7 +5,9 @@
 The fourth stage, which makes a `SceneGraph` of those, needs no torch and is in `hier_sgg.graphs`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +29,8 @@ from .precision import mixed_precision
 from .relation import RelationHead
 from .sources import Source, keep_detectron2_names, source_type
 from .stage import build_stage
+
+BATCH_SIZES = {"cuda": 8}  # One image keeps a CPU busy.
 
 
 @META_ARCH_REGISTRY.register()
@@ -99,6 +103,11 @@ class SceneGraphRCNN(nn.Module):
         return self.runner.device
 
     @property
+    def batch_size(self) -> int:
+        """The most images in a pass of the backbone at inference."""
+        return BATCH_SIZES.get(self.device.type, 1)
+
+    @property
     def labels(self) -> LabelSpace:
         return self.source.labels
 
@@ -119,8 +128,8 @@ class SceneGraphRCNN(nn.Module):
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         if not self.training:
-            # One at a time: padding, and even the batch size, would change the features.
-            return [self.inference(inputs) for inputs in batched_inputs]
+            shared = self.shared_features(batched_inputs, [None] * len(batched_inputs))
+            return [self.inference(x, None, y) for x, y in zip(batched_inputs, shared, strict=True)]
         with mixed_precision(self.precision, self.device):
             return self.losses(batched_inputs)
 
@@ -150,8 +159,33 @@ class SceneGraphRCNN(nn.Module):
     @torch.no_grad()
     def features(self, inputs: dict[str, Any], task: str | None = None) -> Features:
         """One image's maps: those that the head reads, and the source of that `task`."""
+        return self._features([inputs], task)
+
+    @torch.no_grad()
+    def shared_features(
+        self, batch: Sequence[dict[str, Any]], tasks: Sequence[str | None]
+    ) -> list[Features | None]:
+        """The maps of the images that can share a pass of the backbone, and None for the others.
+
+        They must be of one size, as padding would change the maps.
+        """
+        shared: list[Features | None] = [None] * len(batch)
+        alike = defaultdict(list)
+        for index, (inputs, task) in enumerate(zip(batch, tasks, strict=True)):
+            if "image" in inputs:
+                alike[inputs["image"].shape, task].append(index)
+        for (_, task), indices in alike.items():
+            for start in range(0, len(indices), self.batch_size):
+                if len(group := indices[start : start + self.batch_size]) > 1:
+                    with suppress(torch.OutOfMemoryError):  # One at a time may still fit.
+                        features = self._features([batch[index] for index in group], task)
+                        for row, index in enumerate(group):
+                            shared[index] = features.of_image(row)
+        return shared
+
+    def _features(self, batch: list[dict[str, Any]], task: str | None) -> Features:
         with mixed_precision(self.precision, self.device):
-            return self.runner(self.backbone, self.source.for_task(task), self._head_maps, [inputs])
+            return self.runner(self.backbone, self.source.for_task(task), self._head_maps, batch)
 
     def losses(self, batched_inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         """Layouts come last in the batch. They have no photo, so their objects are given."""

@@ -57,6 +57,13 @@ class Features:
     image_sizes: list[tuple[int, int]]
     for_source: Tensors = field(default_factory=dict)
 
+    def of_image(self, index: int) -> "Features":
+        rows = slice(index, index + 1)
+        maps, more = (
+            {name: x[rows] for name, x in y.items()} for y in (self.maps, self.for_source)
+        )
+        return Features(maps, self.image_sizes[rows], more)
+
 
 class Looker(Protocol):
     """The side of a `Source` that calls the backbone."""
