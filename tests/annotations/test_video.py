@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 import av
 import numpy as np
@@ -31,6 +32,19 @@ def test_frames_are_rgb_and_keep_their_numbers(clip):
     photo = frames[0].photo
     assert (photo.size, photo.pixels.shape) == ((96, 48), (24, 48, 3))
     assert np.abs(photo.pixels[3, 3] - np.array([255, 0, 0])).max() < 16
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_process_that_forks_after_reading_a_video_does_not_hang(clip):
+    code = """
+import gc, os, signal, sys
+from hier_sgg.annotations.video import Video
+gc.disable()
+list(Video(sys.argv[1]).frames(1))
+if not os.fork():
+    signal.alarm(20), gc.collect(), os._exit(0)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"""
+    subprocess.run([sys.executable, "-c", code, clip], check=True)
 
 
 def test_a_reader_goes_forwards_and_back(clip):

@@ -2,19 +2,20 @@
 
 import json
 import os
-import re
 import resource
 import shutil
+import time
 from dataclasses import replace
 from glob import glob
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from tests.cli.stand_in import StandIn, contents
 from tests.visualization.scenes import frame_number, scene, write_video
 
 from hier_sgg.cli import main, predict
-from hier_sgg.cli.predict_outputs import Outputs
+from hier_sgg.files import Lines
 from hier_sgg.hierarchy import build_hierarchy
 from hier_sgg.structures import Vocabulary, read_jsonl, write_jsonl
 
@@ -23,9 +24,8 @@ from hier_sgg.structures import Vocabulary, read_jsonl, write_jsonl
 def model(monkeypatch, tmp_path):
     """Finds the red patch, and says that it is in the picture. Works in `tmp_path`."""
 
-    class Predictor:
-        shorter_side = 1000
-        needs_boxes, reads_pixels, hierarchy = False, True, build_hierarchy(["in"])
+    class Predictor(StandIn):
+        hierarchy = build_hierarchy(["in"])
         label, seen, on_call = "patch", [], staticmethod(lambda: None)
 
         def __init__(self, weights, **options):
@@ -59,12 +59,6 @@ def photo(path, size=(60, 40), patch=(8, 16, 32, 24), **options):
 def run(*arguments, status=0, output="out"):
     assert main(["predict", *map(str, arguments), "--output", output]) == status
     return list(read_jsonl(f"{output}/predictions.jsonl"))
-
-
-def contents(folder):
-    """Without the lock and the records."""
-    files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-    return {name: data for name, data in files.items() if not re.search(r"(^|/)\.", name)}
 
 
 def test_without_input_the_example_gives_sentences_and_a_viewer(
@@ -141,8 +135,14 @@ def test_given_boxes_in_a_video_get_their_frames_time(model, tmp_path):
 def test_lines_can_be_read_at_once_and_outlive_a_stop(model, tmp_path, fault):
     lines, counts = tmp_path / "out/predictions.jsonl", []
 
+    def written():
+        return lines.read_bytes().count(b"\n") if lines.exists() else 0
+
     def look():
-        counts.append(len(list(read_jsonl(lines))) if lines.exists() else 0)
+        deadline = time.monotonic() + 30  # They are written while the model goes on.
+        while written() < len(counts) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        counts.append(written())
         if len(counts) == 4:
             raise fault
 
@@ -161,13 +161,13 @@ def test_lines_can_be_read_at_once_and_outlive_a_stop(model, tmp_path, fault):
 
 def test_a_full_disk_leaves_whole_lines(tmp_path):
     graph, limits = scene([("patch", [0, 0, 9, 9])]), resource.getrlimit(resource.RLIMIT_FSIZE)
-    with Outputs(tmp_path, draw=False, features=False) as outputs:
-        outputs.write(graph)
-        outputs.write(graph)
+    with Lines(tmp_path / "predictions.jsonl") as lines:
+        lines.add(line := graph.to_json().encode())
+        lines.add(line)
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(graph.to_json()) * 5 // 2, limits[1]))
         try:
             with pytest.raises(OSError, match=r"predictions\.jsonl"):
-                outputs.write(graph)
+                lines.add(line)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert len(list(read_jsonl(tmp_path / "predictions.jsonl"))) == 2
@@ -285,7 +285,7 @@ def test_a_name_that_is_not_utf8_is_spelled_out(model):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["a.png", "--every", "0"], "--every must be at least 1"),
+        (["a.png", "--every", "0"], "--every must be 1 or more"),
         (["a.png", "--boxes", "b.jsonl"], "either images or folders, or --boxes"),
         (["--images", "site"], "--images goes with --boxes"),
         (["a.png", "--output", "a.png"], "must be a folder"),

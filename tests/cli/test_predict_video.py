@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from tests.cli.stand_in import StandIn
 from tests.graphs.clips import BLUE, HIERARCHY, RED, box, candidates, objects, paint, write_clip
 
 from hier_sgg.annotations import open_dataset
@@ -24,12 +25,8 @@ RIDING = [False, False, True, True, True, True, False, False, False]
 def model(monkeypatch, tmp_path):
     """A red person rides a blue horse whenever the frame's corner is white."""
 
-    class Predictor:
-        shorter_side, hierarchy, needs_boxes, reads_pixels = 1000, HIERARCHY, False, True
-        calls_left = 99
-
-        def __init__(self, weights, **options):
-            pass
+    class Predictor(StandIn):
+        hierarchy, calls_left = HIERARCHY, 99
 
         def __call__(self, photo, given=None, choose=choose_relations):
             Predictor.calls_left -= 1

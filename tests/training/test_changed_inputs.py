@@ -14,7 +14,8 @@ from hier_sgg import Trainer, training
 from hier_sgg.cli import main
 from hier_sgg.data.splits import held_out_config
 from hier_sgg.errors import InputError
-from hier_sgg.training.fingerprint import changes, run_fingerprint
+from hier_sgg.files.digests import changes
+from hier_sgg.training.fingerprint import run_fingerprint
 
 SHORT = {"SOLVER.MAX_ITER": 1}
 

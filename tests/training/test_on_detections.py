@@ -14,10 +14,11 @@ from hier_sgg.checkpoint.model_file import FINAL_MODEL, read_model_info, save_mo
 from hier_sgg.config import merge_settings
 from hier_sgg.data import hold_out
 from hier_sgg.errors import InputError
+from hier_sgg.files.digests import changes
 from hier_sgg.inference import SceneGraphPredictor
 from hier_sgg.structures import Vocabulary, encode_mask, read_jsonl, write_jsonl
 from hier_sgg.training import Trainer, evaluate, train
-from hier_sgg.training.fingerprint import changes, run_fingerprint
+from hier_sgg.training.fingerprint import run_fingerprint
 
 
 def detect(source, path, score=0.75, rename=str.upper):

@@ -65,8 +65,8 @@ def now() -> float:
     return time.perf_counter()
 
 
-def peak_mib() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _RSS_PER_MIB
+def peak_mib(of: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(of).ru_maxrss / _RSS_PER_MIB
 
 
 def once(call: Callable[[], object]) -> Cost:

@@ -29,6 +29,8 @@ SECTIONS = {
     "pictures": "commands",
     "search": "searching",
     "predict": "prediction",
+    "rate": "large_jobs",
+    "large": "large_jobs",
     "models": "models",
     "training": "models",
     "context": "models",

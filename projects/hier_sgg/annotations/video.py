@@ -1,5 +1,6 @@
 """Reading a video's frames through PyAV, and reading photos and frames alike."""
 
+import gc
 import os
 import struct
 import sys
@@ -7,6 +8,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -47,15 +49,15 @@ _ORIENTATIONS = {
 }
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+def is_video(path: StrPath) -> bool:
+    return os.path.splitext(path)[1].lower() in VIDEO_SUFFIXES
 
 
-def is_typescript(path: Path) -> bool:
+def is_typescript(path: StrPath) -> bool:
     """Whether a file with a video's suffix is text. Every transport stream holds zero bytes."""
-    if path.suffix.lower() not in _ALSO_TYPESCRIPT:
+    if not os.fspath(path).lower().endswith(_ALSO_TYPESCRIPT):
         return False
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         return b"\0" not in file.read(2**16)
 
 
@@ -110,6 +112,7 @@ class Video:
         self.duration = (container.duration or 0) / av.time_base
         self._file = container, streams[0]
         streams[0].thread_type = "AUTO"
+        _protect_forks()
         self._decoded = _timed(_decode(path, *self._file), *self._file)
         self._close = weakref.finalize(self, container.close)  # Its cycles would keep it open.
         self._converter = av.video.reformatter.VideoReformatter()
@@ -184,6 +187,16 @@ class Video:
         image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)
         turned = upright(reduce(image, shorter), self._orientation)
         return Photo.of(turned, size[::-1] if self._orientation >= 5 else size)
+
+
+@cache
+def _protect_forks() -> None:
+    """PyAV leaves a closed video's decoder to the garbage collector.
+
+    A forked process that collected it would wait for ever for the decoder's threads.
+    """
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=gc.freeze)
 
 
 def _decode(

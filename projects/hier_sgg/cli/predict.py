@@ -6,34 +6,28 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from hier_sgg.annotations import open_dataset
-from hier_sgg.annotations.images import read_ahead
-from hier_sgg.annotations.panoptic import with_masks
-from hier_sgg.annotations.video import USUAL_RATE, is_video
-from hier_sgg.errors import INTERRUPTED, InputError
+from hier_sgg.errors import INTERRUPTED, InputError, at_least_one
 from hier_sgg.files import add_force_option, writing_as
 from hier_sgg.graphs.events import in_order
 from hier_sgg.metrics.runs import PREDICTIONS_FILE
-from hier_sgg.structures import SceneGraph
-from hier_sgg.structures.jsonl import find_fault
 from hier_sgg.visualization.film import check_film_path
 from hier_sgg.visualization.picture import PICTURES
 
 from .model_options import add_model_options
-from .predict_files import find_files
-from .predict_inputs import Job, every_nth, read_files, read_given
+from .predict_inputs import Files, GivenBoxes, Inputs, Reading
+from .predict_journal import fingerprint_of
 from .predict_outputs import FEATURES, Outputs
+from .predict_pipeline import Result, run_pipeline
+from .predict_team import Team
 from .recognition import predict_results
 
 if TYPE_CHECKING:
@@ -70,84 +64,94 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     precisions = "auto", "float32", "bfloat16"
     add("--precision", choices=precisions, help="auto is the fastest, and float32 the most exact")
     add("--no-draw", action="store_true", help="write no pictures and no viewer")
+    add("--resume", action="store_true", help="go on where the run in --output stopped")
     add("--json", action="store_true", help="print one JSON object")
     add_force_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
-    failed: list[str] = []
-    last, interrupted = None, False
-    with (
-        writing_as(
-            "predict", force=args.force, folder=args.output, recognise=predict_results(args.output)
-        ),
-        Outputs(
-            args.output, draw=not args.no_draw, features=bool(args.features), film=args.video_out
-        ) as outputs,
-    ):
-        predictor, jobs, total = _prepare(args, outputs)
-        outputs.hierarchy = predictor.hierarchy
+    with Team.from_environment() as team:
+        if team.rank == 0:
+            return _lead(args, team)
+        inputs = _find_inputs(args)
+        predictor, reading = _load(args, team)
+        team.meet(fingerprint_of(args, predictor), inputs.keys)
+        share = team.share_out(None)
+        run_pipeline(predictor, inputs, share, reading, team, team.send)
+        team.wait_for_all()
+        return 0
+
+
+def _lead(args: argparse.Namespace, team: Team) -> int:
+    """The only process, or else the first. It writes all the results, and reports on them."""
+    interrupted, recognise = False, predict_results(args.output)
+    with ExitStack() as stack:
+        stack.enter_context(
+            writing_as("predict", force=args.force, folder=args.output, recognise=recognise)
+        )
+        options = {"features": bool(args.features), "film": args.video_out, "resume": args.resume}
+        outputs = stack.enter_context(Outputs(args.output, draw=not args.no_draw, **options))
+        inputs = _find_inputs(args)  # Before the model, as this fails fast.
+        if inputs.videos:
+            outputs.expect_video()
+        predictor, reading = _load(args, team)
+        team.meet(fingerprint := fingerprint_of(args, predictor), inputs.keys)
+        to_do = outputs.start(fingerprint, predictor.hierarchy, inputs, reading)
+
+        def save(own: Iterator[Result]) -> None:
+            for result in _reported(team.merge(own, len(to_do)), len(inputs.keys), to_do):
+                outputs.write(result)
+
         try:
-            last = _save(_graphs(predictor, read_ahead(jobs), total, failed), outputs)
+            run_pipeline(predictor, inputs, team.share_out(to_do), reading, team, save)
+            team.wait_for_all()
         except KeyboardInterrupt:
             if not outputs.count:
                 raise
             interrupted = True
-            logger.warning("Stopped. The graphs so far are kept.")
+            logger.warning("Stopped. The graphs so far are kept, and --resume goes on from there.")
     if not outputs.count:  # An earlier run stays as it is.
         raise InputError("no image gave a graph")
-    _report(args, outputs, failed, last if outputs.count == 1 and not failed else None)
-    return INTERRUPTED if interrupted else int(bool(failed))
+    _report(args, outputs)
+    return INTERRUPTED if interrupted else int(bool(outputs.failed))
 
 
-def _prepare(
-    args: argparse.Namespace, outputs: Outputs
-) -> tuple["SceneGraphPredictor", Iterator[Job], int]:
-    """The model, its jobs, and the number of inputs. Those are found first, as that fails fast."""
+def _find_inputs(args: argparse.Namespace) -> Inputs:
+    """Also refuses a --video-out that does not suit them."""
     if args.boxes:
-        dataset = with_masks(every_nth(open_dataset(args.boxes, args.images), args.every))
-        frames = np.flatnonzero(dataset.frames() >= 0).tolist()
-        rows = {dataset.file_name(row): row for row in frames}
-        _expect(map(dataset.image_path, rows.values()), args, outputs)
-        predictor = _load(args)
-        jobs = read_given(dataset, predictor.shorter_side, predictor.reads_pixels, not args.no_draw)
-        return predictor, jobs, len(dataset)
-    files = find_files(args.inputs or [EXAMPLE])
-    _expect((file.path for file in files), args, outputs)
-    predictor = _load(args)
-    if predictor.needs_boxes:
-        raise InputError(
-            "this model finds no objects of its own, so it needs --boxes or --detector"
-        )
-    return predictor, read_files(files, args.every, predictor.shorter_side), len(files)
-
-
-def _expect(inputs: Iterable[Path], args: argparse.Namespace, outputs: Outputs) -> None:
-    """Refuse what is wrong for the videos among the inputs."""
-    if videos := list(filter(is_video, inputs)):
-        outputs.expect_video()
-    if args.video_out and not (videos := list(filter(os.path.isfile, videos))):
+        inputs: Inputs = GivenBoxes(args.boxes, args.images, args.every)
+    else:
+        inputs = Files(args.inputs or [EXAMPLE], args.every)
+    if args.video_out and not (videos := list(filter(os.path.isfile, inputs.videos))):
         raise InputError("--video-out needs a video, and none of the inputs is one")
     if isinstance(args.video_out, Path) and len(videos) > 1:
         raise InputError(f"there are {len(videos):,} videos, so give --video-out without a FILE")
     if isinstance(file := args.video_out, Path) and file.exists() and file.samefile(videos[0]):
         raise InputError(f"{file} is the input; choose another --video-out")
+    return inputs
 
 
-def _load(args: argparse.Namespace) -> "SceneGraphPredictor":
+def _load(args: argparse.Namespace, team: Team) -> tuple["SceneGraphPredictor", Reading]:
     gc.disable()  # The imports make no garbage, and searching them for it takes a second.
     try:
         import hier_sgg.config  # noqa: F401  It says what to install if Detectron2 is missing.
         from hier_sgg.inference import SceneGraphPredictor
 
         names = ["objects", "predicates", "detector", "top_k", "min_score", "confidence"]
-        names += ["logit_adjustment", "device", "precision", "features"]
-        options = {name: value for name in names if (value := getattr(args, name)) is not None}
-        return SceneGraphPredictor(args.weights, **options)
+        names += ["logit_adjustment", "precision", "features"]
+        options = {name: getattr(args, name) for name in names}
+        options["device"] = team.own_device(args.device)
+        options = {name: value for name, value in options.items() if value is not None}
+        predictor = SceneGraphPredictor(args.weights, **options)
     finally:
         gc.freeze()
         gc.enable()
+    if predictor.needs_boxes and not args.boxes:
+        raise InputError(
+            "this model finds no objects of its own, so it needs --boxes or --detector"
+        )
+    return predictor, Reading(predictor.shorter_side, predictor.reads_pixels, not args.no_draw)
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -158,8 +162,8 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("give either --boxes or --detector: both say where the objects come from")
     if args.images and not args.boxes:
         raise InputError("--images goes with --boxes; give the folder as an INPUT instead")
-    if args.every is not None and args.every < 1:
-        raise InputError(f"--every must be at least 1, not {args.every}")
+    if args.every is not None:
+        at_least_one("--every", args.every)
     if isinstance(args.video_out, Path):
         if not (args.inputs or args.boxes):
             raise InputError("name the video first, as in `predict clip.mp4 --video-out`")
@@ -171,67 +175,30 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError(f"{predictions} is the --boxes file; choose another --output")
 
 
-def _save(graphs: Iterable[tuple[SceneGraph, Job]], outputs: Outputs) -> SceneGraph | None:
-    """A graph is drawn while the model has the next image. Returns the last graph."""
-    graph = None
-    with ThreadPoolExecutor(1) as painter:
-        drawing = painter.submit(lambda: None)
-        for graph, job in graphs:
-            outputs.write(graph)
-            video = job.path if job.photo and is_video(job.path) else None
-            before, drawing = drawing, painter.submit(outputs.draw, graph, job.photo, video)
-            before.result()
-        drawing.result()
-    if outputs.films:
-        outputs.films.finish()
-    return graph
-
-
-def _graphs(
-    predictor: "SceneGraphPredictor", jobs: Iterable[Job], total: int, failed: list[str]
-) -> Iterator[tuple[SceneGraph, Job]]:
-    """Shows progress. A job that gives no graph is named, and added to `failed`."""
-    console = Console(stderr=True)
+def _reported(results: Iterator[Result], total: int, to_do: Sequence[int]) -> Iterator[Result]:
+    """Shows the progress through `total` inputs, and names what gave no graph."""
+    console, done = Console(stderr=True), total - len(to_do)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Predicting", total=total)
-        for job in jobs:
-            try:
-                graph = _predict(predictor, job)
-            except InputError as error:
+        task = bar.add_task("Predicting", total=total, completed=done)
+        for result in results:
+            job = result.job
+            bar.update(task, completed=(reached := done + job.share))
+            done += job.is_last
+            if job.error:
                 bar.stop()  # The message gets a line of its own.
-                logger.error("error: %s", error if job.error else f"{job.path}: {error}")
+                logger.error("error: %s", job.error)
                 bar.start()
-                failed.append(job.name)
-                continue
-            bar.update(task, completed=job.done)
-            if bar.disable:
+            elif bar.disable:
                 frame = "" if job.frame is None else f", frame {job.frame}"
-                logger.info("%3d%% %s%s", 100 * job.done // total, job.name, frame)
-            yield graph, job
+                logger.info("%3d%% %s%s", 100 * reached // total, job.name, frame)
+            yield result
 
 
-def _predict(predictor: "SceneGraphPredictor", job: Job) -> SceneGraph:
-    from hier_sgg.inference.video import predict_frame
-
-    if job.error:
-        raise job.error
-    if job.clip is None:
-        graph = predictor(job.photo, job.objects)
-    else:  # Without its video, a record may have no time. Tracks can do with a rough one.
-        time = (job.frame or 0) / USUAL_RATE if job.time is None else job.time
-        graph = predict_frame(predictor, job.clip, time, job.photo, job.objects)
-    if fault := find_fault(graph):
-        raise InputError(fault)
-    extras = graph.extras if job.time is None else graph.extras | {"time": job.time}
-    return replace(graph, file_name=job.name, frame=job.frame, extras=extras)
-
-
-def _report(
-    args: argparse.Namespace, outputs: Outputs, failed: list[str], only: SceneGraph | None
-) -> None:
+def _report(args: argparse.Namespace, outputs: Outputs) -> None:
     """A single image's sentences, or video's events, have the standard output to themselves."""
-    paths = {"predictions": args.output / PREDICTIONS_FILE}
-    if outputs.events.is_written:
+    paths, failed = {"predictions": args.output / PREDICTIONS_FILE}, outputs.failed
+    only = outputs.last if outputs.count == 1 and not failed else None
+    if outputs.events.extent is not None:
         paths["events"] = outputs.events.path
     if outputs.films and (films := outputs.films.paths):
         paths["video"] = films[0] if len(films) == 1 else args.output / PICTURES

@@ -4,14 +4,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from hier_sgg.files import Extent, Lines
 from hier_sgg.graphs import Event, EventFinder
 from hier_sgg.graphs.events import in_order
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph
 from hier_sgg.visualization import picture_path
 from hier_sgg.visualization.film import FILM_SUFFIX, FilmOfVideo
-
-from .predict_lines import Lines
 
 
 class Events(closing["Events"]):
@@ -28,23 +27,32 @@ class Events(closing["Events"]):
         self._lines: Lines | None = None
         self._file_name: str | None = None
 
+    def resume(self, keep: Extent) -> None:
+        """Go on after the events of the inputs that an earlier run finished."""
+        self._lines, self._file_name = Lines(self.path, keep), ""
+
     def add(self, graph: SceneGraph) -> None:
         has_time = "time" in graph.extras and graph.frame is not None
         if graph.file_name != self._file_name:
             self.of_only_input = [] if has_time and self._file_name is None else None
             self._file_name = graph.file_name
         if has_time and self._lines is None:
-            self._lines = Lines(self.path, new=True)
+            self._lines = Lines(self.path)
         self._write(self._finder.add(graph) if has_time else self._finder.finish())
+
+    def finish(self) -> None:
+        """End the events that are going on."""
+        self._write(self._finder.finish())
 
     def close(self) -> None:
         if self._lines is not None:
             with self._lines:
-                self._write(self._finder.finish())
+                self.finish()
 
     @property
-    def is_written(self) -> bool:
-        return self._lines is not None
+    def extent(self) -> Extent | None:
+        """None as long as there is no file."""
+        return self._lines.extent if self._lines else None
 
     def _write(self, events: list[Event]) -> None:
         for event in in_order(events):
@@ -61,16 +69,10 @@ class Films(closing["Films"]):
         super().__init__(self)
         self._folder, self._file, self._hierarchy = folder, file, hierarchy
         self._film: FilmOfVideo | None = None
-        self._file_name: str | None = None
         self.paths: list[Path] = []
 
-    def add(self, graph: SceneGraph, video: Path | None) -> None:
-        """`video` is the file that the graph's frame was read from, if it was."""
-        if graph.file_name != self._file_name:
-            self.finish()
-            self._file_name = graph.file_name
-        if video is None:
-            return
+    def add(self, graph: SceneGraph, video: Path) -> None:
+        """`video` is the file that the graph's frame was read from, the same until `finish`."""
         if self._film is None:
             own = picture_path(replace(graph, frame=None), self._folder, FILM_SUFFIX)
             self.paths.append(self._file or own)

@@ -21,9 +21,11 @@ def predict_results(folder: Path) -> Callable[[Path], bool]:
     from hier_sgg.visualization import viewer_pages
     from hier_sgg.visualization.picture import PICTURE_SUFFIX
 
+    from .predict_journal import JOURNAL
     from .predict_outputs import FEATURES_SUFFIX
 
     own_names = (
+        JOURNAL,
         PREDICTIONS_FILE,
         f"{PREDICTIONS_FILE}.{VOCABULARY_FILE}",
         PICTURE_SUFFIX,
@@ -38,8 +40,10 @@ def predict_results(folder: Path) -> Callable[[Path], bool]:
                 return any(x.parent and x.score != 1 for _, r in records for x in r.relations)
         return False
 
+    pages = cache(lambda: set(viewer_pages(folder)))
+
     def recognise(path: Path) -> bool:
-        return (path.name.endswith(own_names) or path in viewer_pages(folder)) and has_predictions()
+        return (path.name.endswith(own_names) or path in pages()) and has_predictions()
 
     return recognise
 

@@ -1,6 +1,7 @@
 """Writing files without losing any, and where caches live."""
 
 from .atomic import atomic_write
+from .lines import Extent, Lines
 from .locks import FolderLock, clear_partial_files
 from .ownership import (
     add_force_option,
@@ -16,7 +17,9 @@ from .ownership import (
 from .paths import StrPath, cache_dir
 
 __all__ = [
+    "Extent",
     "FolderLock",
+    "Lines",
     "StrPath",
     "add_force_option",
     "adopt",

@@ -14,7 +14,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,13 +30,18 @@ logger = logging.getLogger(__name__)
 RECORDS = ".hier_sgg"
 
 
-class _Record(msgspec.Struct):
-    """`sha256` is that of the first `size` bytes. Only a `growing` file may have more."""
+class _Record(msgspec.Struct, omit_defaults=True):
+    """`sha256` is that of the first `size` bytes. Only a `growing` file may have more.
+
+    A record is saved before its file takes the name. It keeps that of the file that it `replaces`,
+    which is still there if the process is killed in between.
+    """
 
     command: str
     size: int
     sha256: str
     growing: bool = False
+    replaces: "_Record | None" = None
 
 
 @dataclass
@@ -79,11 +84,12 @@ def writing_as(
         check_replaceable(*outputs)
         yield
     finally:
-        with ExitStack() as stack:
-            stack.callback(_writers.pop)
+        try:
             for path in writer.growing:
                 with suppress(OSError):  # It then stays on record as growing.
                     _save_record(path, _describe(path, command))
+        finally:
+            _writers.pop()
 
 
 def check_replaceable(*paths: StrPath | None) -> None:
@@ -125,20 +131,22 @@ def take_name(temporary: Path, path: Path) -> None:
             set_aside(path.parent, [path])
         check_replaceable(path)
         record = _describe(temporary, _writers[-1].command)
-        temporary.replace(path)
+        if earlier := _fitting_record(path):
+            record.replaces = _describe(path, earlier.command) if earlier.growing else earlier
         _save_record(path, record)
-    else:
-        temporary.replace(path)
+    temporary.replace(path)
 
 
-def record_growing(*paths: StrPath) -> None:
+def record_growing(*paths: StrPath, certain: int | None = None) -> None:
     """Record files that the running command appends to, such as logs, once they exist.
 
     They are still its own after a kill. When `writing_as` ends, their content is recorded.
+    Until then, their first `certain` bytes must stay: by default, all that they hold now.
     """
     if _writers:
         for path in _files(paths):
-            _save_record(path, _describe(path, _writers[-1].command, growing=True))
+            record = _describe(path, _writers[-1].command, certain)
+            _save_record(path, msgspec.structs.replace(record, growing=True))
             _writers[-1].growing.add(path)
 
 
@@ -153,10 +161,11 @@ def adopt(*paths: StrPath) -> None:
                 _save_record(path, _describe(path, _writers[-1].command))
 
 
-def set_aside(folder: Path, paths: Iterable[Path]) -> Path | None:
+def set_aside(folder: Path, paths: Iterable[Path], *, with_records: bool = False) -> Path | None:
     """Move files and folders below `folder` to a new `folder/previous/N`, under the rule.
 
-    Returns that folder, or None if there was nothing to move.
+    Returns that folder, or None if there was nothing to move. `with_records` makes it an output
+    folder that the command can go on in.
     """
     if not (files := list(dict.fromkeys(_files(paths)))):
         return None
@@ -166,7 +175,10 @@ def set_aside(folder: Path, paths: Iterable[Path]) -> Path | None:
         moved = target / file.relative_to(folder)
         moved.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(file, moved)
-        _record_path(file).unlink(missing_ok=True)
+        if (record := _record_path(file)).exists() and with_records:
+            (target / RECORDS).mkdir(exist_ok=True)
+            record.replace(target / RECORDS / record.name)
+        record.unlink(missing_ok=True)
     emptied = {folder / part for file in files for part in file.relative_to(folder).parents[:-1]}
     for subfolder in sorted(emptied, reverse=True):
         clear_partial_files(subfolder)
@@ -190,16 +202,26 @@ def _objection(path: Path, command: str) -> str | None:
     record = _load_record(path)
     if record is None or not path.is_file():
         return f"is not on record as written by `hier-sgg {command}`"
-    size = path.stat().st_size
-    fits = size >= record.size if record.growing else size == record.size
-    if not fits or _digest(path, record.size) != record.sha256:
+    if (fitting := _fitting_record(path)) is None:
         return f"has changed since `hier-sgg {record.command}` wrote it"
-    return None if record.command == command else f"was written by `hier-sgg {record.command}`"
+    return None if fitting.command == command else f"was written by `hier-sgg {fitting.command}`"
 
 
-def _describe(path: Path, command: str, growing: bool = False) -> _Record:
-    size = path.stat().st_size
-    return _Record(command, size, _digest(path, size), growing)
+def _fitting_record(path: Path) -> _Record | None:
+    """The record of what the file holds now."""
+    record = _load_record(path) if path.is_file() else None
+    while record is not None:
+        size = path.stat().st_size
+        fits = size >= record.size if record.growing else size == record.size
+        if fits and _digest(path, record.size) == record.sha256:
+            return msgspec.structs.replace(record, replaces=None)
+        record = record.replaces
+    return None
+
+
+def _describe(path: Path, command: str, size: int | None = None) -> _Record:
+    size = path.stat().st_size if size is None else size
+    return _Record(command, size, _digest(path, size))
 
 
 def _digest(path: Path, size: int) -> str:
@@ -228,4 +250,6 @@ def _load_record(path: Path) -> _Record | None:
 def _save_record(path: Path, record: _Record) -> None:
     file = _record_path(path)
     file.parent.mkdir(exist_ok=True)
-    file.write_bytes(msgspec.json.encode(record))
+    draft = file.with_suffix(".new")  # A kill must not leave a file with half a record.
+    draft.write_bytes(msgspec.json.encode(record))
+    draft.replace(file)

@@ -22,18 +22,13 @@ if TYPE_CHECKING:
 Frames = StrPath | Iterable[ImageLike] | Iterable[tuple[float, ImageLike]]
 
 
-def predict_frame(
-    predictor: "SceneGraphPredictor",
-    clip: Clip,
-    time: float,
-    photo: Photo | None,
-    objects: SceneGraph | None,
-) -> SceneGraph:
-    """The graph of a clip's next frame."""
+def frame_request(
+    clip: Clip, time: float, photo: Photo | None, objects: SceneGraph | None
+) -> tuple[Photo | None, SceneGraph | None, Callable[..., SceneGraph]]:
+    """The image, the objects and the `choose` step that give the graph of a clip's next frame."""
     if photo is not None and objects is not None and objects.size is None:
         objects = replace(objects, width=photo.size[0], height=photo.size[1])
-    pixels = None if photo is None else photo.pixels
-    return predictor(photo, objects, choose=partial(clip.choose, time, pixels))
+    return photo, objects, partial(clip.choose, time, None if photo is None else photo.pixels)
 
 
 def follow(
@@ -88,7 +83,8 @@ def follow(
         boxes = repeat(None) if objects is None else objects
         for (number, time, photo), given in zip(timed, boxes, strict=objects is not None):
             given = None if given is None else as_objects(given, names)
-            graph = predict_frame(predictor, clip, time, photo, given)
+            _, given, choose = frame_request(clip, time, photo, given)
+            graph = predictor(photo, given, choose=choose)
             graph = replace(
                 graph, file_name=name, frame=number, extras=graph.extras | {"time": time}
             )

@@ -58,11 +58,16 @@ def vocabulary_of(path: StrPath) -> Vocabulary | None:
     return next((Vocabulary.load(file) for file in vocabulary_files(path) if file.exists()), None)
 
 
-def read_records(path: StrPath) -> Iterator[tuple[int, ImageRecord]]:
-    """Yield (line number, record), with the types checked and nothing else."""
+def read_records(path: StrPath, start: int = 0) -> Iterator[tuple[int, ImageRecord]]:
+    """Yield (line number, record), with the types checked and nothing else.
+
+    Reading and counting begin at byte `start`.
+    """
     decoder = LineDecoder()
     # Bytes that are not UTF-8 are let through to the decoder, so that their line can be named.
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        if start:
+            file.seek(start)
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
             if len(line) > MAX_LINE_LENGTH:
                 raise InputError(f"{path}, line {number}: over {MAX_LINE_LENGTH:,} characters long")
@@ -97,11 +102,11 @@ def read_jsonl(path: StrPath) -> Iterator[SceneGraph]:
 
 
 def read_numbered(
-    path: StrPath, default: Vocabulary | None = None
+    path: StrPath, default: Vocabulary | None = None, start: int = 0
 ) -> Iterator[tuple[int, SceneGraph]]:
     """`read_jsonl` with line numbers. `default` stands in for a missing `vocabulary.json`."""
     vocabulary = vocabulary_of(path) or default or Vocabulary((), ())
-    for number, record in read_records(path):
+    for number, record in read_records(path, start):
         try:
             try:
                 graph = from_record(record, vocabulary)

@@ -3,11 +3,9 @@
 They go by content, so data that was moved or copied is the same data.
 """
 
-import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -18,13 +16,9 @@ from hier_sgg.checkpoint.model_file import locate
 from hier_sgg.config import flatten
 from hier_sgg.data import SavedDetections, load_dataset, reads_pixels
 from hier_sgg.data.splits import validation_name
-from hier_sgg.errors import some_of
+from hier_sgg.files.digests import Fingerprint, digest, file_digest, path_digest
 from hier_sgg.structures import SceneGraph
 
-Fingerprint = dict[str, str]  # Its keys are words for a message.
-
-# Any edit changes the size or the end of such a file, so no more of a photo needs to be read.
-_COMPRESSED, _END_BYTES = (".jpg", ".jpeg", ".png", ".webp"), 4096
 _NO_INPUTS = (
     "OUTPUT_DIR",
     "MODEL.DEVICE",
@@ -52,29 +46,24 @@ def run_fingerprint(cfg: CfgNode) -> Fingerprint:
         if key not in _NO_INPUTS:
             value = locate(value) if key == "MODEL.WEIGHTS" and value else value
             is_path = isinstance(value, str) and os.path.exists(value)
-            fingerprint[key] = _of_path(Path(value)) if is_path else repr(value)
+            fingerprint[key] = path_digest(Path(value)) if is_path else repr(value)
     return fingerprint
-
-
-def changes(earlier: Fingerprint, now: Fingerprint) -> str:
-    """What differs, as the subject of a sentence. Empty if nothing does."""
-    return some_of([key for key in now | earlier if earlier.get(key) != now.get(key)], 4)
 
 
 def _of_sets(
     what: str, names: Sequence[str], photos: bool, detections: SavedDetections | None = None
 ) -> Fingerprint:
     datasets = [load_dataset(name) for name in names]
-    fingerprint = {f"the annotations of {what}": _digest(map(_of_annotations, datasets))}
+    fingerprint = {f"the annotations of {what}": digest(map(_of_annotations, datasets))}
     if photos:
         paths = [x.image_path(index) for x in datasets for index in range(len(x))]
         files = list(dict.fromkeys(paths))  # A video is read once, not for each of its frames.
         with ThreadPoolExecutor() as threads:  # A network disk answers many requests at once.
-            digests = dict(zip(files, threads.map(_of_file, files), strict=True))
-        fingerprint[f"the photos of {what}"] = _digest(map(digests.__getitem__, paths))
+            digests = dict(zip(files, threads.map(file_digest, files), strict=True))
+        fingerprint[f"the photos of {what}"] = digest(map(digests.__getitem__, paths))
     if detections:
         graphs = (graph for dataset in datasets for graph in detections.on_each(dataset))
-        fingerprint[f"the detections of {what}"] = _digest(map(_of_objects, graphs))
+        fingerprint[f"the detections of {what}"] = digest(map(_of_objects, graphs))
     return fingerprint
 
 
@@ -98,34 +87,4 @@ def _of_annotations(dataset: Dataset) -> bytes:
     if "others" in dataset.store.columns:
         masks = (graph.object_columns.get("mask", ()) for graph in dataset)
         parts += (msgspec.json.encode(list(image)) for image in masks if len(image))
-    return _digest(parts).encode()
-
-
-def _of_path(path: Path) -> str:
-    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-    return _digest(_of_file(file) for file in files if file.is_file())
-
-
-def _of_file(path: Path) -> bytes:
-    try:
-        status = path.stat()
-        return _of_content(path, status.st_size, status.st_ctime_ns)
-    except OSError:
-        return b"missing"
-
-
-@lru_cache(maxsize=256)  # Each run of a sweep asks about the same weights.
-def _of_content(path: Path, size: int, _changed_at: int) -> bytes:
-    with path.open("rb") as file:
-        if path.suffix.lower() not in _COMPRESSED:
-            return hashlib.file_digest(file, "sha256").digest()
-        start = file.read(_END_BYTES)
-        file.seek(max(size - _END_BYTES, 0))
-        return hashlib.sha256(b"%d%b%b" % (size, start, file.read())).digest()
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:16]
+    return digest(parts).encode()

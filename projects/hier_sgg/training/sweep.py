@@ -20,12 +20,13 @@ from hier_sgg.data import Relations, load_dataset, load_splits, to_candidates
 from hier_sgg.data.splits import held_out_config, validation_name
 from hier_sgg.errors import InputError
 from hier_sgg.files import FolderLock, adopt, atomic_write, set_aside, writing_as
+from hier_sgg.files.digests import Fingerprint, changes
 from hier_sgg.metrics import GroundTruth
 from hier_sgg.metrics.curves import adjustment_curve
 from hier_sgg.modeling import SceneGraphRCNN
 from hier_sgg.structures import Candidates, adjust_for_prior
 
-from .fingerprint import Fingerprint, changes, run_fingerprint
+from .fingerprint import run_fingerprint
 from .hooks import Results
 from .output_folder import RUN_FILES, adopt_run, files_in, saved_settings
 from .run import train

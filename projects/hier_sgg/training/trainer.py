@@ -49,6 +49,7 @@ from hier_sgg.data.splits import (
 )
 from hier_sgg.errors import InputError, some_of
 from hier_sgg.evaluation import SceneGraphEvaluator
+from hier_sgg.files.digests import Fingerprint, changes
 from hier_sgg.modeling import SceneGraphRCNN
 
 from .calibration import calibrate
@@ -62,7 +63,7 @@ from .checks import (
 )
 from .configure import configure_from_data, first_weights
 from .fine_tuning import FineTuning
-from .fingerprint import Fingerprint, changes, training_fingerprint
+from .fingerprint import training_fingerprint
 from .hooks import LateWriter, Results, ValidationHook
 from .launch import copy_from_main_process, from_main_process
 from .output_folder import start_run

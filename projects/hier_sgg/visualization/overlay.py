@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from hier_sgg.annotations.fit import Size
 from hier_sgg.annotations.images import Photo
 from hier_sgg.structures import SceneGraph, box_areas, decode_mask
 
@@ -22,7 +23,7 @@ _MASK_OPACITY = 0.4
 def draw_overlay(
     graph: SceneGraph, photo: Photo | None, selection: Selection, palette: Palette
 ) -> Image.Image:
-    extent = extent_of(graph, photo)
+    extent = extent_of(graph, photo.size if photo else None)
     scale = min(np.sqrt(_AREA / extent.prod()), *(_LARGEST / extent))
     size = np.maximum(np.round(extent * scale), 1).astype(int)
     panel = np.maximum(size, _SMALLEST)
@@ -44,10 +45,10 @@ def draw_overlay(
     return canvas.finish()
 
 
-def extent_of(graph: SceneGraph, photo: Photo | None) -> np.ndarray:
+def extent_of(graph: SceneGraph, photo_size: Size | None) -> np.ndarray:
     """Width and height: the photo's, else as recorded, else just enough for all the boxes."""
-    if photo is not None:
-        return np.array(photo.size, np.float64)
+    if photo_size is not None:
+        return np.array(photo_size, np.float64)
     if graph.width and graph.height and min(graph.width, graph.height) > 0:
         return np.array([graph.width, graph.height], np.float64)
     corners = graph.boxes[np.isfinite(graph.boxes).all(1), 2:].astype(np.float64)

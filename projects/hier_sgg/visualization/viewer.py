@@ -6,17 +6,18 @@ import json
 from collections import Counter
 from contextlib import ExitStack, closing
 from importlib import resources
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from pathlib import Path
 from string import Template
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
+import numpy as np
 from PIL import Image
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.annotations.images import Photo
 from hier_sgg.errors import InputError
-from hier_sgg.files import StrPath, atomic_write, check_replaceable, in_command
+from hier_sgg.files import Extent, Lines, StrPath, atomic_write, check_replaceable, in_command
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.metrics.misses import OUTCOMES
 from hier_sgg.metrics.result import CAVEATS
@@ -34,6 +35,19 @@ PAGE_IMAGES = 1000  # About 90 MB.
 PHOTO_SIDE, THUMBNAIL_SIDE = 800, 160  # The longer side.
 SEARCH_FILE = "index-search.js"
 _MARK = '<meta name="generator" content="hier_sgg">'
+
+
+class Preview(NamedTuple):
+    """All that a page takes from a photo: its `Photo.size`, and two copies as data addresses."""
+
+    size: tuple[int, int]
+    picture: str
+    thumbnail: str
+
+    @classmethod
+    def of(cls, photo: Photo) -> "Preview":
+        picture = _reduced(photo.pixels, PHOTO_SIDE)
+        return cls(photo.size, _embed(picture), _embed(_reduced(picture, THUMBNAIL_SIDE)))
 
 
 class Viewer(closing["Viewer"]):
@@ -67,17 +81,38 @@ class Viewer(closing["Viewer"]):
         self._records = Records(hierarchy, palette or Palette(hierarchy), truth, aliases, predicted)
         self._page, self._number, self._content = ExitStack(), 0, PageContent()
         self._file: TextIO | None = None
-        self._search = ExitStack()
-        self._search_file: TextIO | None = None
+        self._search_file: Lines | None = None
 
-    def add(self, graph: SceneGraph, photo: Photo | None = None) -> None:
+    def resume(self, images: int) -> int:
+        """Go on where an earlier viewer was after `images` images, as far as its pages are full.
+
+        Returns how many images those pages hold. The others have to be added again.
+        """
+        search = self.path.with_name(SEARCH_FILE)
+        pages = len([path for path in viewer_pages(self.path.parent) if path != search])
+        most, sizes = min(pages, max(images - 1, 0) // PAGE_IMAGES), []
+        if _has_mark(search):
+            with search.open("rb") as file:
+                sizes.append(len(file.readline()))
+                for number, line in enumerate(islice(file, most), 1):
+                    if not (
+                        line.endswith(b"\n") and b'"last":%d,' % (number * PAGE_IMAGES) in line
+                    ):
+                        break
+                    sizes.append(len(line))
+        if sizes[1:]:  # The first line is the mark.
+            _check_replaceable(search)
+            self._search_file = Lines(search, Extent.of(search, sum(sizes)))
+            self._number, self._count = len(sizes[1:]), len(sizes[1:]) * PAGE_IMAGES
+        return self._count
+
+    def add(self, graph: SceneGraph, photo: Photo | Preview | None = None) -> None:
         if self._count % PAGE_IMAGES == 0:
             self._end_page(more=True)  # Before this graph adds to the events.
-        record = self._records.describe(graph, photo)
-        picture = ""
-        if photo is not None:
-            picture = _embed(photo, PHOTO_SIDE)
-            record["thumbnail"] = _embed(photo, THUMBNAIL_SIDE)
+        preview = Preview.of(photo) if isinstance(photo, Photo) else photo
+        record, picture = self._records.describe(graph, preview.size if preview else None), ""
+        if preview is not None:
+            picture, record["thumbnail"] = preview.picture, preview.thumbnail
         if self._file is None:
             self._file = self._begin_page()
         # A photo stays text, outside the parsed record, until it is the one that is shown.
@@ -86,12 +121,16 @@ class Viewer(closing["Viewer"]):
         self._count += 1
 
     def close(self) -> None:
-        if self._file is None:
-            return
-        with self._search:
+        has_page = self._file is not None
+        try:
             self._end_page(more=False)
-        own = [_page_path(self.path.parent, number + 1) for number in range(self._number)]
-        own += [self.path.with_name(SEARCH_FILE)] if self._search_file else []
+        finally:
+            if self._search_file:
+                self._search_file.close()
+        if not has_page:
+            return
+        own = {_page_path(self.path.parent, number + 1) for number in range(self._number)}
+        own |= {self.path.with_name(SEARCH_FILE)} if self._search_file else set()
         stale = [path for path in viewer_pages(self.path.parent) if path not in own]
         check_replaceable(*stale)
         for path in stale:
@@ -131,9 +170,11 @@ class Viewer(closing["Viewer"]):
             file.write(f"{_data('page', page)}\n<script>{_script()}</script>\n</html>\n")
         if more or self._search_file:
             if not self._search_file:
-                self._search_file = _open(self.path.with_name(SEARCH_FILE), self._search)
-                self._search_file.write(f"// {_MARK}\n")
-            self._search_file.write(f"pages.push({_json(facts | self._content.describe())});\n")
+                _check_replaceable(search := self.path.with_name(SEARCH_FILE))
+                self._search_file = Lines(search)
+                self._search_file.add(f"// {_MARK}".encode())
+            content = _json(facts | self._content.describe())
+            self._search_file.add(f"pages.push({content});".encode())
 
 
 def viewer_pages(folder: StrPath) -> list[Path]:
@@ -185,8 +226,11 @@ def _data(kind: str, value: Any) -> str:
     return f'<script type="application/json" class="{kind}">{_json(value)}</script>'
 
 
-def _embed(photo: Photo, side: int) -> str:
-    height, width = photo.pixels.shape[:2]
+def _reduced(pixels: np.ndarray, side: int) -> np.ndarray:
+    height, width = pixels.shape[:2]
     scale = min(side / max(width, height), 1)
-    small = resize(photo.pixels, max(round(width * scale), 1), max(round(height * scale), 1))
-    return data_url(to_jpeg(Image.fromarray(small), quality=75, optimize=True))
+    return resize(pixels, max(round(width * scale), 1), max(round(height * scale), 1))
+
+
+def _embed(pixels: np.ndarray) -> str:
+    return data_url(to_jpeg(Image.fromarray(pixels), quality=75, optimize=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hier_sgg.annotations import Dataset
-from hier_sgg.annotations.images import Photo
+from hier_sgg.annotations.fit import Size
 from hier_sgg.annotations.panoptic import with_masks
 from hier_sgg.graphs.events import LONGEST_GAP, Event, EventFinder, in_order
 from hier_sgg.graphs.repeats import CONFIDENT
@@ -49,11 +49,14 @@ class Records:
         self._events: list[Event] = []
         self._parents: dict[str, str] = {}
 
-    def describe(self, graph: SceneGraph, photo: Photo | None) -> dict[str, Any]:
-        """A record with a `prediction`, a `truth` or both; with both, it is `compared`."""
+    def describe(self, graph: SceneGraph, size: Size | None) -> dict[str, Any]:
+        """A record with a `prediction`, a `truth` or both; with both, it is `compared`.
+
+        `size` is that of the graph's photo, if there is one.
+        """
         graph = self._with_common_parents(finite_part(graph))
         record: dict[str, Any] = {"name": graph.file_name, "frame": graph.frame}
-        record |= {"time": graph.extras.get("time"), "size": extent_of(graph, photo).tolist()}
+        record |= {"time": graph.extras.get("time"), "size": extent_of(graph, size).tolist()}
         self._note_events(graph)
         if not self._predicted:
             return record | {"truth": self._panel(graph)}
