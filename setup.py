@@ -6,7 +6,7 @@ DATA_FILES = ("css", "html", "jpg", "js", "json", "safetensors", "txt", "yaml")
 
 setup(
     name="hier_sgg",
-    version="0.1.0",
+    version="0.2.0",
     description="Scene graph generation with predicate hierarchies, on Detectron2",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
