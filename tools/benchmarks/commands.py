@@ -69,10 +69,17 @@ def pictures(bench: Bench) -> Iterator[Job]:
         cost.facts["viewer, kB"] = (output / "index.html").stat().st_size / 1000
         return cost
 
+    def crowded(compared: bool, objects: int) -> Cost:
+        folder, output = bench.crowd(objects), tempfile.mkdtemp(dir=bench.folder)
+        truth = ["--ground-truth", folder / "truth.jsonl"] if compared else []
+        return command("visualize", folder / "detected.jsonl", *truth, "--output", output)
+
     def generated(objects: int) -> Cost:
         return _draw(bench.dataset(bench.images(50)[0], objects), bench.folder, 60)
 
     yield Job("`visualize`: pictures and the viewer", visualize, bench.images(50), "images")
+    for name, compared in ("`visualize`, one image", False), ("The same with its truth", True):
+        yield Job(name, partial(crowded, compared), bench.crowds, "objects")
     yield Job("`save_picture`", generated, bench.objects, "objects")
     for source in bench.annotations:
         sizes = (min(len(open_dataset(source)), 2 if bench.smoke else 60),)

@@ -1,15 +1,24 @@
 """`hier-sgg evaluate`, and the scorer as a training run calls it."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.metrics import PROTOCOLS, GroundTruth, Scorer, rank_triplets
-from hier_sgg.structures import Candidates, SceneGraph, Vocabulary, write_jsonl
+from hier_sgg.structures import (
+    Candidates,
+    SceneGraph,
+    Vocabulary,
+    box_areas,
+    encode_mask,
+    write_jsonl,
+)
 
 from .inputs import Bench
 from .measure import Cost, Job, command, once, peak_mib, repeated
@@ -28,6 +37,19 @@ def evaluate(bench: Bench) -> Iterator[Job]:
     variants |= {"--box-ap": ["--box-ap"], "--report": ["--report", bench.folder / "report.html"]}
     for name, options in variants.items():
         yield Job(f"`evaluate {name}`", partial(from_files, options), bench.images(3000), "images")
+
+    def crowded(objects: int) -> Cost:
+        folder = bench.crowd(objects)
+        files = "--ground-truth", folder / "truth.jsonl", "--predictions", folder / "given.jsonl"
+        return command("evaluate", *files, "--task", "predcls", cold=True)
+
+    def on_masks(images: int) -> Cost:
+        folder = bench.made(f"panoptic-{images}", partial(_write_panoptic, images))
+        files = "--ground-truth", folder / "psg.json:test", "--predictions", folder / "found.jsonl"
+        return command("evaluate", *files, "--protocol", "psg", cold=True)
+
+    yield Job("`evaluate --protocol psg`", on_masks, bench.images(1000), "images")
+    yield Job("`evaluate --task predcls`, one image", crowded, bench.crowds, "objects")
 
     few = bench.images(5000)[0]
     name = "`Scorer`, vg150"
@@ -49,6 +71,44 @@ def _write_files(images: int, folder: Path) -> None:
     for name, graphs in ("truth", truths), ("found", found):
         renamed = (replace(graphs[i % len(graphs)], file_name=f"{i}.jpg") for i in range(images))
         write_jsonl(folder / f"{name}.jsonl", renamed, truths[0].vocabulary)
+
+
+def _write_panoptic(images: int, folder: Path) -> None:
+    """PSG's files, and predictions with 24 masks. Each mask is what shows of its object's box."""
+    truth, table = _synthetic_image(0, 24)
+    found, side = rank_triplets(table, top_k=100), 720
+
+    def painted(boxes: np.ndarray) -> np.ndarray:
+        ids = np.zeros((side, side), np.uint8)
+        for index in np.argsort(-box_areas(boxes)):
+            x1, y1, x2, y2 = boxes[index].astype(int)
+            ids[y1:y2, x1:x2] = index + 1
+        return ids
+
+    maps = map(painted, np.split(found.boxes, 2))
+    masks = [encode_mask(ids == number) for ids in maps for number in range(1, 13)]
+    found = replace(found, object_columns={"mask": np.array(masks)})
+    graphs = (replace(found, file_name=f"{i}.jpg") for i in range(images))
+    write_jsonl(folder / "found.jsonl", graphs, truth.vocabulary)
+    colours = np.pad(painted(truth.boxes)[..., None], ((0, 0), (0, 0), (0, 2)))
+    Image.fromarray(colours).save(folder / "masks.png")
+    objects = zip(truth.boxes.tolist(), truth.labels.tolist(), strict=True)
+    image = {
+        "width": side,
+        "height": side,
+        "pan_seg_file_name": "masks.png",
+        "segments_info": [{"id": number} for number in range(1, 13)],
+        "annotations": [{"bbox": box, "category_id": label} for box, label in objects],
+        "relations": np.column_stack([truth.pairs, truth.predicates]).tolist(),
+    }
+    content = {
+        "data": [image | {"image_id": i, "file_name": f"{i}.jpg"} for i in range(images)],
+        "test_image_ids": list(range(images)),
+        "thing_classes": truth.vocabulary.objects,
+        "stuff_classes": [],
+        "predicate_classes": truth.vocabulary.predicates,
+    }
+    (folder / "psg.json").write_text(json.dumps(content))
 
 
 def _score_tables(protocols: Sequence[str], images: int, boxes: int = 80) -> Cost:

@@ -1,7 +1,7 @@
 """Seeded photos, video and annotations, each written once and outside the job that reads it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from itertools import cycle, islice, product
@@ -98,6 +98,27 @@ class Bench:
             write_jsonl(path, graphs, vocabulary())
 
         return self.made(f"data-{images}-{objects}-{photos}/graphs.jsonl", write)
+
+    @property
+    def crowds(self) -> tuple[int, ...]:
+        return (20,) if self.smoke else (1000, 10_000)
+
+    def crowd(self, objects: int) -> Path:
+        """A folder with one image as truth.jsonl, and as predictions in another order: given.jsonl
+        has the true boxes, and detected.jsonl has them moved and scored."""
+
+        def write(folder: Path) -> None:
+            truth = random_graph(0, objects, vocabulary(), file_name="crowd.jpg")
+            rng = np.random.default_rng(0)
+            scores = rng.random((2, objects), np.float32)
+            given = replace(truth, boxes=truth.boxes[::-1], labels=truth.labels[::-1])
+            given = replace(given, pairs=objects - 1 - truth.pairs, predicate_scores=scores[0])
+            moved = (given.boxes + rng.uniform(-9, 9, (objects, 4))).clip(0, PHOTO_SIZE * 2)
+            detected = replace(given, boxes=moved.astype(np.float32), scores=scores[1])
+            for name, graph in ("truth", truth), ("given", given), ("detected", detected):
+                write_jsonl(folder / f"{name}.jsonl", [graph], vocabulary())
+
+        return self.made(f"crowd-{objects}", write)
 
     def _photos(self, size: tuple[int, int] | None) -> Iterator[np.ndarray]:
         """(H, W, 3) RGB without end: the real photos, or else collages of four random crops."""

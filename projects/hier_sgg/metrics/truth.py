@@ -18,6 +18,7 @@ from hier_sgg.words import Aliases
 
 from .arrays import run_starts
 from .names import TrueNames
+from .nearest import close_pairs
 from .ranking import joined_masks
 
 logger = logging.getLogger(__name__)
@@ -183,26 +184,27 @@ class GroundTruth:
             np.array_equal(boxes, graph.boxes) or (box_iou(boxes, graph.boxes) >= GIVEN_IOU).all()
         ):
             return np.arange(len(boxes))
-        if not len(boxes):
-            return np.full(len(graph.boxes), -1)
-        overlaps = box_iou(graph.boxes[:, None], boxes[None])
-        same_class = (
-            self.translate(graph.vocabulary).labels[graph.labels, None] == self.labels[span]
-        )
-        given, uses = np.full(len(overlaps), -1), np.zeros(len(boxes))
-        for index in np.flatnonzero(overlaps.max(axis=1) >= GIVEN_IOU):
+        rows, columns, overlaps = close_pairs(graph.boxes, boxes)
+        labels = self.translate(graph.vocabulary).labels[graph.labels]
+        merits = overlaps + 1e-7 * (labels[rows] == self.labels[span][columns])
+        close = np.flatnonzero(overlaps >= GIVEN_IOU)
+        close = close[np.lexsort((columns[close], rows[close]))]
+        given, uses = np.full(len(labels), -1), np.zeros(len(boxes))
+        for rivals in np.split(close, np.flatnonzero(run_starts(rows[close])))[1:]:
             # Among equal boxes, one of the same class comes first, then one that is not yet taken.
-            given[index] = np.argmax(overlaps[index] + 1e-7 * same_class[index] - 1e-13 * uses)
-            uses[given[index]] += 1
+            best = rivals[np.argmax(merits[rivals] - 1e-13 * uses[columns[rivals]])]
+            given[rows[best]] = columns[best]
+            uses[columns[best]] += 1
         return given
 
     def annotated(self, image: int, given: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Which (P, 2) `pairs` of predicted objects have a row. `given` is `given_objects`."""
         first, last = self.object_offsets[image : image + 2]
         rows = slice(*self.row_offsets[image : image + 2])
-        related = np.zeros((last - first + 1,) * 2, bool)  # The spare row and column are for -1.
-        related[self.subjects[rows] - first, self.objects[rows] - first] = True
-        return related[given[pairs[:, 0]], given[pairs[:, 1]]]
+        base = last - first + 1  # So that a pair with an end of -1 has no other pair's key.
+        related = np.sort((self.subjects[rows] - first) * base + self.objects[rows] - first)
+        keys = given[pairs[:, 0]] * base + given[pairs[:, 1]]
+        return related.searchsorted(keys, "right") > related.searchsorted(keys)
 
     def _indices(
         self, objects: Sequence[str], predicates: Sequence[str]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hier_sgg.metrics import PROTOCOLS, GroundTruth
-from hier_sgg.metrics.matching import Matcher
+from hier_sgg.metrics.matching import FOUND, NO_BOX, WRONG_CLASS, Matcher
 from hier_sgg.metrics.misses import OUTCOMES, outcomes
+from hier_sgg.metrics.nearest import best_matches
 from hier_sgg.metrics.ranking import Batch
 from hier_sgg.metrics.scorer import UNREADABLE
 from hier_sgg.structures import SceneGraph, box_iou
@@ -27,7 +28,12 @@ def judge(truth: GroundTruth, image: int, graph: SceneGraph) -> list[dict[str, A
     matcher = Matcher(truth, Batch([graph]), np.array([image]))
     readable = graph.extras.get(UNREADABLE) is not True
     rows = slice(*truth.row_offsets[image : image + 2])
-    objects, found = matcher.found_objects(MATCH)
+    objects = slice(*truth.object_offsets[image : image + 2])
+    boxes, labels = truth.boxes[objects], (truth.labels[objects], matcher.labels)
+    closest_box, overlaps = best_matches(boxes, graph.boxes)
+    closest_in_class, overlaps_in_class = best_matches(boxes, graph.boxes, labels)
+    is_found = overlaps_in_class >= MATCH.iou
+    found = np.select([is_found, overlaps >= MATCH.iou], [FOUND, WRONG_CLASS], NO_BOX)
     true_ends = np.stack([truth.subjects[rows], truth.objects[rows]]) - truth.object_offsets[image]
 
     def places(level: str) -> np.ndarray:
@@ -36,7 +42,8 @@ def judge(truth: GroundTruth, image: int, graph: SceneGraph) -> list[dict[str, A
         return place
 
     pair = places("any")
-    ends, closest = _closest(matcher, objects, true_ends)
+    ends = np.where(is_found, closest_in_class, closest_box)[true_ends]
+    closest = _closest(matcher, boxes[true_ends], overlaps[true_ends].min(axis=0))
     names, fine = list(OUTCOMES), places("fine")
     verdicts = [{"ends": own, "outcome": {}, "nearest": {}} for own in ends.T.tolist()]
     for level, hit in (("fine", fine), ("parent", places("parent") if truth.parents else fine)):
@@ -49,22 +56,15 @@ def judge(truth: GroundTruth, image: int, graph: SceneGraph) -> list[dict[str, A
     return verdicts
 
 
-def _closest(
-    matcher: Matcher, objects: np.ndarray, true_ends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (2, T) predicted objects and the (T,) listed predictions that come closest, or -1.
+def _closest(matcher: Matcher, true_boxes: np.ndarray, attainable: np.ndarray) -> np.ndarray:
+    """The (T,) listed predictions that come closest to the (2, T, 4) true boxes, or -1.
 
-    A prediction must fit both true boxes well enough to match, or as well as any objects do.
+    A prediction must fit both true boxes well enough to match, or as well as any objects do, which
+    is the (T,) IoU `attainable`.
     """
-    truth, batch = matcher.truth, matcher.batch
-    listed, _ = matcher.ranked(MATCH.ranking)
-    # A last column of 0 stands for no object.
-    overlaps = np.pad(box_iou(truth.boxes[objects, None], batch.boxes[None]), ((0, 0), (0, 1)))
-    right = (overlaps >= MATCH.iou) & (truth.labels[objects, None] == np.append(matcher.labels, 0))
-    best = np.where(overlaps.any(axis=1), (overlaps + right).argmax(axis=1), -1)
-    attainable = overlaps.max(axis=1)[true_ends].min(axis=0).clip(max=MATCH.iou)
-
-    subjects, targets = (overlaps[:, end[listed]] for end in (batch.subjects, batch.objects))
-    fits = np.pad(np.minimum(subjects[true_ends[0]], targets[true_ends[1]]), ((0, 0), (0, 1)))
-    close = (fits.max(axis=1) >= attainable) & (attainable > 0)
-    return best[true_ends], np.where(close, fits.argmax(axis=1), -1)
+    batch, (listed, _) = matcher.batch, matcher.ranked(MATCH.ranking)
+    boxes = batch.boxes[np.stack([batch.subjects[listed], batch.objects[listed]])]
+    fits = box_iou(true_boxes[:, :, None], boxes[:, None]).min(axis=0)
+    fits = np.pad(fits, ((0, 0), (0, 1)))  # A last column of 0 stands for no prediction.
+    close = (fits.max(axis=1) >= attainable.clip(max=MATCH.iou)) & (attainable > 0)
+    return np.where(close, fits.argmax(axis=1), -1)
