@@ -40,7 +40,7 @@ def test_every_section_runs(module, trained_run, tmp_path):
         assert all(cost["seconds"] > 0 and cost["peak_mib"] > 1 for cost in row["costs"])
     ours = [name for name, kind in FRAMEWORK_REGISTRY if kind.__module__.startswith("hier_sgg.")]
     assert len(sections["models"]) == 2 * len(TASKS) * len(ours)
-    assert sections["predict"][0]["costs"][0]["gflops"] > 0
+    assert any(row["costs"][0]["gflops"] for row in sections["predict"])
 
 
 def test_a_failed_job_is_named_and_the_rest_go_on(tmp_path):

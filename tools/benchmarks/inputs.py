@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from itertools import cycle, islice, product
+from itertools import cycle, islice, permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from hier_sgg.annotations import read_image
 from hier_sgg.annotations.images import image_size
 from hier_sgg.hierarchy import Hierarchy
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
+from hier_sgg.words import Kind, read_words
 
 from .measure import alone
 
@@ -46,6 +47,15 @@ class Bench:
     @property
     def objects(self) -> tuple[int, ...]:
         return (4,) if self.smoke else (10, 100)
+
+    @property
+    def words(self) -> tuple[int, ...]:
+        return (5,) if self.smoke else (100, 1000)
+
+    @property
+    def may_download(self) -> bool:
+        """A smoke run with a model of its own leaves out what needs the pretrained networks."""
+        return not (self.smoke and self.weights)
 
     def made(self, name: str, write: Callable[[Path], object]) -> Path:
         """The file or folder `name`, which `write` makes on first use.
@@ -144,6 +154,12 @@ def _resized(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 def vocabulary() -> Vocabulary:
     """100 classes, and VRD's 70 predicates."""
     return Vocabulary(tuple(f"class {i}" for i in range(100)), Hierarchy.load("vrd").predicates)
+
+
+def made_up_words(kind: Kind, count: int) -> list[str]:
+    """Different phrases, each of two of VG150's words."""
+    pairs = permutations(read_words("vg150", kind), 2)
+    return list(islice(dict.fromkeys(map(" ".join, pairs)), count))
 
 
 def random_graph(

@@ -104,8 +104,8 @@ def models(bench: Bench) -> Iterator[Job]:
 def training(bench: Bench) -> Iterator[Job]:
     images, steps = (2, 2) if bench.smoke else (16, 20)
 
-    def step(config: str, _: int) -> Cost:
-        trainer = start_trainer(bench, config, bench.dataset(images, 10), {})
+    def step(config: str, _: int, settings: dict[str, Any] | None = None) -> Cost:
+        trainer = start_trainer(bench, config, bench.dataset(images, 10), settings or {})
         batch = trainer.cfg.SOLVER.IMS_PER_BATCH
         with EventStorage() as trainer.storage:
             first = once(partial(_steps, trainer, 1))
@@ -134,6 +134,17 @@ def training(bench: Bench) -> Iterator[Job]:
     for config in [bench.config_file] if bench.config_file else small:
         yield Job(f"{config}, a step", partial(step, config))
         yield Job(f"{config}, the loader alone", partial(load, config), bench.images(500), "images")
+
+    def on_detections(_: int) -> Cost:
+        detections = {"DATASETS.DETECTIONS": [str(bench.dataset(images, 10))]}
+        return step("bases/layout.yaml", _, detections | {f"{HEAD}.TASK": "sgdet"})
+
+    yield Job("A step on saved detections", on_detections)
+    if bench.may_download:
+        tune = partial(
+            step, "small/fast.yaml", settings={"MODEL.WEIGHTS": bench.weights or "default"}
+        )
+        yield Job("A step of fine-tuning", tune)
 
 
 def _steps(trainer: Trainer, count: int) -> None:

@@ -28,6 +28,8 @@ SECTIONS = {
     "hierarchy": "commands",
     "pictures": "commands",
     "search": "searching",
+    "words": "graph_steps",
+    "tracks": "graph_steps",
     "predict": "prediction",
     "rate": "large_jobs",
     "large": "large_jobs",
