@@ -91,6 +91,7 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(names, cache, monkeypatch
     assert "Set HIER_SGG_CACHE" in caplog.text
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_of_processes_that_start_at_once_one_fills_the_cache(cache):
     def make():
         (cache / f"made by {os.getpid()}").touch()

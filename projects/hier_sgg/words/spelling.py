@@ -7,6 +7,7 @@ while "next to" and "by", or "covers" and "covered by", are not.
 import re
 import string
 import unicodedata
+from functools import lru_cache
 
 
 def _set(words: str) -> frozenset[str]:
@@ -86,6 +87,7 @@ def tidy_object(name: str) -> str:
     return " ".join(_words(name))
 
 
+@lru_cache(maxsize=4096)  # Loading a model asks for each of its names many times.
 def object_key(name: str) -> str:
     """Forgets articles, spaces and the plural."""
     *words, last = _words(_PANOPTIC_SUFFIXES.sub("", name)) or [""]

@@ -14,7 +14,6 @@ class Int8Network:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-        options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # See threads.py.
         try:
             self.session = onnxruntime.InferenceSession(graph, options, PROVIDERS)

@@ -37,6 +37,7 @@ OPSET = 18
 STEPS = 64
 MOST_ERROR = 0.3  # Of the int8 map, as a share of the true one's length.
 _BETWEEN_CONVOLUTIONS = "Add", "Relu"
+_LEVELS = onnxruntime.GraphOptimizationLevel
 _WEIGHTS = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
 
 
@@ -53,7 +54,9 @@ def quantized(name: str, network: Network) -> bytes:
         with tempfile.TemporaryDirectory() as folder, _silence():
             path = Path(folder, "network.onnx")
             _export(network, views[0], path)
+            _optimize(path, _LEVELS.ORT_ENABLE_BASIC)  # The weights become plain constants.
             _quantize(path, layers, views)
+            _optimize(path, _LEVELS.ORT_ENABLE_EXTENDED)  # The fusions that suit every CPU.
             graph = path.read_bytes()
         error = float((Int8Network(graph)(unseen)[0] - true_map).norm() / true_map.norm())
     except (RuntimeError, ValueError) as failure:  # It has an operation that ONNX lacks.
@@ -123,10 +126,14 @@ def _export(network: Network, example: Tensor, path: Path) -> None:
         input_names=["image"],
         dynamic_axes=None if network.size else {"image": {2: "height", 3: "width"}},
     )
-    options = onnxruntime.SessionOptions()  # Fold the constants, so that weights are seen as such.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(path), 3
-    onnxruntime.InferenceSession(
+
+
+def _optimize(path: Path, level: onnxruntime.GraphOptimizationLevel) -> None:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level, options.optimized_model_filepath = level, str(path)
+    options.log_severity_level = 3
+    options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
+    onnxruntime.InferenceSession(  # That fusion would only be undone by the quantiser.
         path.read_bytes(), options, PROVIDERS, disabled_optimizers=["MatMulAddFusion"]
     )
 
