@@ -3,7 +3,7 @@ import pytest
 
 from hier_sgg.annotations import Dataset
 from hier_sgg.metrics import GroundTruth
-from hier_sgg.metrics.curves import TAUS, adjustment_curve, mean_recall_gain
+from hier_sgg.metrics.curves import TAUS, adjustment_curve, gain_over_adjustment, mean_recall_gain
 from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
 
 
@@ -30,3 +30,11 @@ def test_curves_are_compared_at_equal_recall():
     assert mean_recall_gain(further_along, reference) == pytest.approx((0, 0, 0), abs=1e-9)
     assert mean_recall_gain(reference + np.array([1, 0]), reference) == pytest.approx((2, 2, 2))
     assert np.isnan(mean_recall_gain(reference - np.array([4, 0]), reference).value)
+
+
+def test_a_method_is_compared_with_the_adjustment_that_costs_as_much_recall():
+    taus = np.array(TAUS)
+    reference = np.tile(np.stack([60 - 10 * taus, 10 + 20 * taus], 1), (3, 1, 1))
+    assert gain_over_adjustment(reference + np.array([-4, 9]), reference) == pytest.approx([1] * 3)
+    assert gain_over_adjustment(reference + np.array([1, 2]), reference) == pytest.approx([2] * 3)
+    assert np.isnan(gain_over_adjustment(reference - np.array([9, 0]), reference).value)

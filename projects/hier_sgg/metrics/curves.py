@@ -49,10 +49,22 @@ def mean_recall_gain(curve: np.ndarray, reference: np.ndarray) -> Interval:
     targets = reference[:, TAUS.index(REFERENCE_TAU)]
     if not curve[0, -1, 0] <= targets[0, 0] <= curve[0, :, 0].max():
         return Interval(np.nan, np.nan, np.nan)
-    gains = []
-    for (recalls, means), (recall, mean) in zip(
-        curve[:, ::-1].swapaxes(1, 2), targets, strict=True
-    ):
-        # From the largest τ down, R@50 rises, but for noise.
-        gains.append(np.interp(recall, np.maximum.accumulate(recalls), means) - mean)
-    return Interval.from_draws(gains)
+    return Interval.from_draws(_mean_recalls_at(curve, targets[:, 0]) - targets[:, 1])
+
+
+def gain_over_adjustment(curve: np.ndarray, reference: np.ndarray) -> Interval:
+    """How far `curve` at τ = 0 is above `reference` in mR@50, where that has the same R@50.
+
+    It is NaN below the lowest R@50 of `reference`. Above the highest, that end counts.
+    """
+    recalls, means = curve[:, 0].T
+    if recalls[0] < reference[0, -1, 0]:
+        return Interval(np.nan, np.nan, np.nan)
+    return Interval.from_draws(means - _mean_recalls_at(reference, recalls))
+
+
+def _mean_recalls_at(curve: np.ndarray, recalls: np.ndarray) -> np.ndarray:
+    """Each round's mR@50, at that round's entry of `recalls`."""
+    rounds = zip(recalls, curve[:, ::-1].swapaxes(1, 2), strict=True)
+    # From the largest τ down, R@50 rises, but for noise.
+    return np.array([np.interp(at, np.maximum.accumulate(x), y) for at, (x, y) in rounds])
