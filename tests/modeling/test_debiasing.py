@@ -22,11 +22,13 @@ from torch.testing import assert_close
 
 from hier_sgg import SceneGraphPredictor
 from hier_sgg.checkpoint.model_file import save_model
+from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.cli import main
 from hier_sgg.config import check_same_model, load_config
 from hier_sgg.data import IGNORED
 from hier_sgg.errors import InputError
-from hier_sgg.modeling.classifiers import Linear, Terms, build_classifier
+from hier_sgg.modeling.classifiers import Linear, Terms
+from hier_sgg.modeling.layers import Classifier
 from hier_sgg.structures import SceneGraph, read_jsonl, write_jsonl
 
 COUNTS = (16, 4, 2, 1)
@@ -35,8 +37,7 @@ TRUE = [0, 0, 1, 3, 4, 4, 2]  # 4 is "not related".
 
 def classifier_with(**head):
     cfg = narrow_config(**{"CLASSIFIER": "Linear", "CUES.LABELS": True} | head)
-    replace(LABELS, predicate_counts=COUNTS).write_to(cfg)
-    return build_classifier(cfg)
+    return make_model(cfg, replace(LABELS, predicate_counts=COUNTS)).classifier
 
 
 def loss_of(classifier, logits):
@@ -81,31 +82,52 @@ def test_they_change_no_loss_but_the_predicates(loss):
 
 @pytest.mark.parametrize("name", ["Linear", "ParentFirst"])
 @pytest.mark.parametrize("causes", [["appearance"], ["cues"], ["appearance", "cues"]])
-def test_tde_is_the_logits_less_those_with_the_causes_at_their_mean(name, causes):
-    classifier = classifier_with(CLASSIFIER=name, TDE=causes, LOGIT_ADJUSTMENT=0.3)
-    first, second, new = (
-        {key: 1 + torch.randn(rows, classifier.width) for key in ("appearance", "cues")}
-        for rows in (3, 7, 4)
-    )
-    first["appearance"][0] = 0  # Hidden.
-    for batch in first, second:
-        classifier.losses(Terms(batch), torch.eye(5)[TRUE[: len(batch["cues"])]], None)
-    wiped = dict(new)
-    for key in causes:
-        count = 0.99 * (2 if key == "appearance" else 3) + 7
-        wiped[key] = ((0.99 * first[key].sum(0) + second[key].sum(0)) / count).expand(4, -1)
-    prior = torch.randn(4, 5)
-    real, imagined = (classifier(x["appearance"] + x["cues"]) + prior for x in (new, wiped))
-    shares = (real - imagined).softmax(1)[:, :-1]
-    adjusted = shares / torch.tensor(COUNTS) ** 0.3
-    expected = adjusted / adjusted.sum(1, keepdim=True) * shares.sum(1, keepdim=True)
-    assert_close(classifier.probabilities(Terms(new, prior)), expected)
+def test_tde_is_the_logits_less_those_of_the_same_model_on_average_inputs(name, causes):
+    cues = {"LABELS": True, "GEOMETRY": True, "FREQUENCY_BIAS": True}
+    head = {"TASK": "predcls", "CLASSIFIER": name, "CUES": cues}
+    model, plain = (make_model(narrow_config(TDE=tde, **head)) for tde in (causes, []))
+    readers = {"appearance": "relation_head.fine.branch", "cues": "relation_head.fine.cues.mlp"}
+    seen = {cause: [] for cause in causes}
+    for cause, rows in seen.items():
+        reader = model.get_submodule(readers[cause])
+        reader.register_forward_pre_hook(lambda _, inputs, rows=rows: rows.append(inputs[0]))
+    for boxes in 3, 4:
+        backward(model, [make_input(boxes, seed=boxes)])
+    for part in model.relation_head.fine.cues, model.relation_head.fine.branch:
+        for layer in part.modules():
+            if isinstance(layer, Classifier):
+                layer.weight.data *= 100
+    Weights("tde", model.state_dict()).load_into(plain, complete=True)
+
+    def log_chances():
+        scores = plain.eval()([make_input()])[0]["relations"].values.double()
+        return torch.cat([scores, 1 - scores.sum(1, keepdim=True)], 1).log()
+
+    real = log_chances()
+    for cause, (old, new) in seen.items():
+        mean = (0.99 * old.sum(0) + new.sum(0)) / (0.99 * len(old) + len(new))
+        plain.get_submodule(readers[cause]).register_forward_pre_hook(
+            lambda _, inputs, mean=mean: (mean.expand_as(inputs[0]), *inputs[1:])
+        )
+    expected = (real - log_chances()).softmax(1)[:, :-1].float()
+    assert expected.std() > 0.001
+    scores = model.eval()([make_input()])[0]["relations"].values
+    assert_close(scores, expected, atol=2e-5, rtol=0)
+
+
+def test_for_tde_a_model_also_learns_to_answer_without_its_prior():
+    logits, prior = torch.randn(2, 7, 5)
+    terms, targets = Terms({"cues": logits}, prior), torch.eye(5)[TRUE]
+    losses = classifier_with(TDE="cues").losses(terms, targets, None)
+    assert losses["loss_without_prior"].item() == loss_of(classifier_with(), logits)
+    assert list(classifier_with().losses(terms, targets, None)) == ["loss_predicate"]
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_every_framework_takes_all_of_them(framework):
     loss = {"CLASS_BALANCE": 0.9, "LOGIT_ADJUSTMENT": 1, "BALANCE_BACKGROUND": True}
-    model = make_model(config_with(framework, TASK="predcls", TDE="appearance", LOSS=loss))
+    tde = ["appearance", "cues"]
+    model = make_model(config_with(framework, TASK="predcls", TDE=tde, LOSS=loss))
     batch = [make_input(relations=[(0, 1, 0), (2, 0, IGNORED)]), *awkward_inputs().values()]
     assert all(loss.isfinite() for loss in backward(model, batch).values())
     scores = model.eval()([make_input()])[0]["relations"].values
@@ -125,9 +147,8 @@ def test_an_ignored_relation_is_learnt_neither_as_its_predicate_nor_as_unrelated
     assert loss.item() == pytest.approx(sum(errors) / 11, rel=1e-5)
 
 
-def test_a_model_has_tdes_means_only_if_it_was_trained_with_it():
+def test_tde_can_be_turned_off_after_training_but_not_on():
     plain, with_tde = narrow_config(), narrow_config(TDE="appearance")
-    assert not classifier_with().state_dict()
     check_same_model(plain, trained=with_tde)
     with pytest.raises(InputError, match=r"trained with .*TDE \[\], not \['appearance'\]"):
         check_same_model(with_tde, trained=plain)

@@ -97,7 +97,7 @@ def test_a_resumed_run_with_bi_level_sampling_and_tde_ends_like_an_unbroken_one(
 ):
     training.train(cfg := sampling("BiLevelSampler", {f"{HEAD}.TDE": "appearance"}))
     unbroken = final(cfg)
-    assert unbroken["classifier.counterfactual.sums"].any()
+    assert unbroken["relation_head.direct_effect.objects.total"].any()
     stop_at(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
         training.train(cfg)

@@ -99,6 +99,7 @@ class Weights:
         """The names of their relation head's tensors that `model` lacks."""
         own = model.state_dict()
         unused = [k for k in self.tensors if k not in own and k.startswith("relation_head")]
+        unused = [name for name in unused if ".direct_effect." not in name]  # TDE may be off.
         if model.source.needs_boxes:  # It has no use for the layers that refine proposals.
             return [name for name in unused if not any(part in name for part in FOR_PROPOSALS)]
         return unused

@@ -169,7 +169,7 @@ def _relation_head_config() -> CfgNode:
     # τ: at inference, τ·log(prior) is taken off the logits. None is 0, except that fine-tuning
     # keeps the τ of its first weights, and so does scoring a named or a fine-tuned model.
     head.LOGIT_ADJUSTMENT = None
-    # Rank by the total direct effect of these terms: appearance, cues or both. Set it in training.
+    # Rank by the total direct effect of [appearance, cues], or of one of them. Train with it set.
     head.TDE = []
 
     # What the whole image says about each object, by a Relation Network over all objects ("rn")

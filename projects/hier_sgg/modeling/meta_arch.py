@@ -22,7 +22,7 @@ from hier_sgg.metrics import TASKS
 from hier_sgg.structures import SceneGraph
 
 from .backbones import BackboneRunner, Features, traits_of
-from .classifiers import PredicateClassifier, build_classifier
+from .classifiers import PredicateClassifier, classifier_type
 from .decoding import Decoder
 from .objects import Objects, Truth
 from .precision import mixed_precision
@@ -82,7 +82,7 @@ class SceneGraphRCNN(nn.Module):
         backbone, relation_head, classifier = build_backbone(cfg), None, None
         source = build_stage(source_type(cfg), cfg, backbone)
         if model.RELATION_ON:
-            classifier = build_classifier(cfg)
+            classifier = build_stage(classifier_type(cfg), cfg)
             head_type = ROI_HEADS_REGISTRY.get(head.NAME)
             relation_head = build_stage(head_type, cfg, backbone.output_shape(), classifier.width)
         frozen = ["backbone"] * (model.BACKBONE.FROZEN or traits_of(backbone).is_frozen)

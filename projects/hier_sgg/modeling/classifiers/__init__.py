@@ -3,7 +3,6 @@
 from .base import (
     CLASSIFIER_REGISTRY,
     PredicateClassifier,
-    build_classifier,
     classifier_type,
     name_channels,
 )
@@ -19,7 +18,6 @@ __all__ = [
     "PredicateClassifier",
     "Terms",
     "Text",
-    "build_classifier",
     "classifier_type",
     "name_channels",
 ]

@@ -15,8 +15,7 @@ from hier_sgg.words import match_names
 
 from ..losses import PredicateLoss, WeightedCrossEntropy, check_tau
 from ..precision import full_precision
-from ..stage import Stage, build_stage, look_up
-from .direct_effect import Counterfactual
+from ..stage import Stage, look_up
 from .terms import Terms
 
 CLASSIFIER_REGISTRY = Registry("PREDICATE_CLASSIFIER")
@@ -33,10 +32,10 @@ class PredicateClassifier(Stage):
         words: the predicates to answer in; by default those of `labels`.
         logit_adjustment: the τ of `adjust_for_prior`.
         given_related: give each predicate's probability given that the pair is related.
+        for_tde: also learn to answer without the prior, which TDE will take away.
 
     Attributes:
         is_open: whether it can answer in words that it was not trained on.
-        counterfactual: for TDE, the evidence whose logits are taken off those of the real one.
     """
 
     is_open, is_traceable = False, True
@@ -53,14 +52,17 @@ class PredicateClassifier(Stage):
         loss_weight: float = 1.0,
         logit_adjustment: float = 0.0,
         given_related: bool = False,
+        for_tde: bool = False,
     ) -> None:
         super().__init__()
         self.labels, self.words = labels, tuple(words or labels.predicates)
         self.criterion = criterion or WeightedCrossEntropy(labels.predicate_counts)
         self.loss_weight = loss_weight
         self.logit_adjustment = check_tau("LOGIT_ADJUSTMENT", logit_adjustment)
-        self.given_related = given_related
-        self.counterfactual: Counterfactual | None = None
+        self.given_related, self.for_tde = given_related, for_tde
+        if for_tde and type(self).probabilities is not PredicateClassifier.probabilities:
+            name = type(self).__name__
+            raise InputError(f"TDE cannot work with {name}, which has its own `probabilities`")
         counts = torch.tensor(labels.predicate_counts).float()
         self.register_buffer("counts", counts, persistent=False)
         self.register_buffer("columns", self._columns_of_words(), persistent=False)
@@ -82,6 +84,7 @@ class PredicateClassifier(Stage):
             "loss_weight": head.LOSS.FINE_WEIGHT,
             "logit_adjustment": head.LOGIT_ADJUSTMENT or 0.0,
             "given_related": cfg.TEST.GIVEN_RELATED,
+            "for_tde": bool(head.TDE),
         }
 
     @property
@@ -99,18 +102,19 @@ class PredicateClassifier(Stage):
             targets: (P, K + 1) distributions.
             known: (P, K) bool, the predicates that each pair's data set has; None for all.
         """
-        if self.counterfactual is not None:
-            self.counterfactual.observe(terms)
         with full_precision(targets.device):
-            loss = self.criterion(terms.with_prior(self(terms.total)), targets, known)
-        return {"loss_predicate": self.loss_weight * loss}
+            logits = self(terms.total)
+            losses = {"loss_predicate": self.criterion(terms.with_prior(logits), targets, known)}
+            if self.for_tde and terms.prior is not None:
+                losses["loss_without_prior"] = self.criterion(logits, targets, known)
+        return {name: self.loss_weight * loss for name, loss in losses.items()}
 
     def probabilities(self, terms: Terms) -> Tensor:
         """(P, len(words)). What a row lacks of 1 is the chance that none of them holds."""
         with full_precision(self.counts.device):
             logits = self.rival_logits(terms)
-            if self.counterfactual is not None:
-                logits = logits - self.rival_logits(self.counterfactual(terms))
+            if terms.counterfactual is not None:
+                logits = logits - self.rival_logits(terms.counterfactual)
         shares = logits[:, :-1].softmax(1) if self.given_related else logits.softmax(1)[:, :-1]
         return self.in_words(adjust_for_prior(shares, self.rival_counts(), self.logit_adjustment))
 
@@ -146,21 +150,6 @@ def classifier_type(cfg: CfgNode) -> type[PredicateClassifier]:
     head = cfg.MODEL.ROI_RELATION_HEAD
     name = head.CLASSIFIER or ("ParentFirst" if head.PARENT_FIRST else "Linear")
     return look_up(CLASSIFIER_REGISTRY, "CLASSIFIER", name)
-
-
-def build_classifier(cfg: CfgNode) -> PredicateClassifier:
-    """TDE is added last, as only a finished classifier knows its width."""
-    classifier, head = build_stage(classifier_type(cfg), cfg), cfg.MODEL.ROI_RELATION_HEAD
-    if not head.TDE:
-        return classifier
-    if type(classifier).probabilities is not PredicateClassifier.probabilities:
-        name = type(classifier).__name__
-        raise InputError(f"TDE cannot work with {name}, which has its own `probabilities`")
-    classifier.counterfactual = Counterfactual(head.TDE, classifier.width)
-    has_cues = head.CUES.LABELS or head.CUES.GEOMETRY or head.CONTEXT.KIND != "none"
-    if not has_cues and "appearance" not in head.TDE:
-        raise InputError("TDE names only the cues, and this model has none")
-    return classifier
 
 
 def name_channels(cfg: CfgNode) -> int:

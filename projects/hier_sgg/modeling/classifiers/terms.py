@@ -6,8 +6,6 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-TERM_NAMES = ("appearance", "cues")
-
 
 @dataclass(frozen=True)
 class Terms:
@@ -17,10 +15,12 @@ class Terms:
         vectors: (P, W) float32 each: "appearance" from the framework, and "cues" from the
             objects' names and the places of their boxes.
         prior: (P, K + 1) logits from how often the two classes have each predicate.
+        counterfactual: for TDE at inference, the terms whose logits are to be taken off these.
     """
 
     vectors: dict[str, Tensor]
     prior: Tensor | None = None
+    counterfactual: "Terms | None" = None
 
     @property
     def total(self) -> Tensor:

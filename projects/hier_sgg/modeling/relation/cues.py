@@ -117,10 +117,11 @@ class PairCues(nn.Module):
             if unknown_rate:
                 nn.init.zeros_(self.embedding.weight)
         self.mlp = None
-        if inputs := 2 * width * labels + NUM_PAIR_FEATURES * geometry + 2 * context:
+        self.input_width = 2 * width * labels + NUM_PAIR_FEATURES * geometry + 2 * context
+        if self.input_width:
             self.dropout = nn.Dropout(dropout)
             self.mlp = nn.Sequential(
-                Linear(inputs, channels),
+                Linear(self.input_width, channels),
                 nn.ReLU(inplace=True),
                 nn.Dropout(dropout),
                 Linear(channels, channels),
@@ -146,7 +147,6 @@ class PairCues(nn.Module):
 
     def forward(self, graph: PairGraph, labels: Tensor, pairs: Tensor) -> Tensor:
         """(P, outputs) for (P, 2) `pairs` of objects with (N,) `labels`."""
-        assert self.mlp is not None
         inputs = []
         if self.embedding is not None:
             ends = self.embedding(labels[pairs])
@@ -161,4 +161,9 @@ class PairCues(nn.Module):
         if self.geometry:
             subjects, objects = graph.boxes[pairs.T]
             inputs.append(pair_features(subjects, objects, graph.image_sizes[pairs[:, 0]]))
-        return self.classifier(self.mlp(torch.cat(inputs, 1)))
+        return self.of_inputs(torch.cat(inputs, 1))
+
+    def of_inputs(self, inputs: Tensor) -> Tensor:
+        """(P, outputs) of the (P, input_width) numbers that it reads."""
+        assert self.mlp is not None
+        return self.classifier(self.mlp(inputs))

@@ -1,6 +1,6 @@
 """The ROI relation head: any framework, with the fine and coarse branches around it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -28,6 +28,7 @@ from ..sources import source_type
 from ..stage import BACKGROUND, Row, Stage, class_layouts, named_rows
 from .context import CategoryContext
 from .cues import FrequencyBias, PairCues, count_frequencies
+from .direct_effect import DirectEffect, Evidence
 from .hgfl import CoarseLevel, RegionFeatures
 from .level import Level
 from .names import NameVectors
@@ -61,7 +62,7 @@ class Pairs:
 
     objects: Objects
     ends: Tensor
-    terms: Callable[[Tensor], Terms]
+    terms: Evidence
 
 
 @ROI_HEADS_REGISTRY.register()
@@ -92,6 +93,7 @@ class RelationHead(Stage):
         fine: Level,
         context: CategoryContext | None = None,
         coarse: CoarseLevel | None = None,
+        direct_effect: DirectEffect | None = None,
         names: NameVectors | None = None,
         blind_rate: float = 0.0,
         word_of_class: Sequence[int] = (),
@@ -110,7 +112,7 @@ class RelationHead(Stage):
         self.counts_overlapping_only = counts_overlapping_only
         is_trained = torch.tensor(labels.object_counts) > 0
         self.register_buffer("is_trained", is_trained, persistent=False)
-        self.names, self.blind_rate = names, blind_rate
+        self.names, self.blind_rate, self.direct_effect = names, blind_rate, direct_effect
         words = torch.tensor(word_of_class or range(len(labels.objects)), dtype=torch.int64)
         self.register_buffer("word_of_class", words, persistent=False)
         # Data sets call one thing by several names, so those that are not in use are no rivals.
@@ -151,6 +153,7 @@ class RelationHead(Stage):
         if head.HGFL:
             parts = level_parts(Outputs(len(labels.parents)), len(labels.parents) + 1)
             coarse = CoarseLevel(labels, weighting, head.LOSS.COARSE_WEIGHT, **parts)
+        effect = DirectEffect(head.TDE, framework.object_dim, fine.cues) if head.TDE else None
         return {
             "labels": labels,
             "pooler": pooler,
@@ -167,6 +170,7 @@ class RelationHead(Stage):
             "regions": regions,
             "fine": fine,
             "coarse": coarse,
+            "direct_effect": effect,
             "names": NameVectors(cfg) if name_channels(cfg) else None,
             "blind_rate": head.TEXT.BLIND_RATE if name_channels(cfg) else 0.0,
             "word_of_class": OutputWords.of(cfg).of_class.tolist(),
@@ -207,6 +211,9 @@ class RelationHead(Stage):
         known = known_of_rows([true.known_predicates for true in truth], pair_counts)
         rows = torch.arange(len(pair_targets), device=pair_targets.device)
 
+        if self.direct_effect is not None:  # Layouts have no appearance to average.
+            seen = sum(graph.object_counts[: len(features.image_sizes)])
+            self.direct_effect.objects.observe(encoded[:seen])
         fine = self.fine.branch(encoded, fine_maps, graph)
         if (labels := fine.labels) is None:
             labels = graph.labels_from(fine.object_logits, training=True)
@@ -233,7 +240,10 @@ class RelationHead(Stage):
         if not all(objects.names) or not graph.knows_labels:
             graph = self._with_guessed_names(graph, fine, features)
         assert objects.labels is not None
-        return Pairs(objects, graph.pairs, partial(self.fine.terms, fine, graph, objects.labels))
+        terms: Evidence = partial(self.fine.terms, fine, graph, objects.labels)
+        if self.direct_effect is not None:
+            terms = self.direct_effect(terms, self.fine, encoded, fine_maps, graph)
+        return Pairs(objects, graph.pairs, terms)
 
     def _encode(
         self, features: Features, objects: list[Objects], targets: list[PairTargets] | None
