@@ -1,74 +1,67 @@
 """COCO box AP of the detected objects."""
 
-import contextlib
-import io
-from typing import Any
-
 import numpy as np
+
+from hier_sgg.structures import box_iou
 
 from .truth import GroundTruth
 
 DETECTION = np.dtype([("image", "i4"), ("label", "i4"), ("score", "f4"), ("box", "f4", 4)])
 _MOST_AN_IMAGE = 100  # COCO's limit for one class.
+_THRESHOLDS, _RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
 
 
 def box_average_precision(truth: GroundTruth, detections: np.ndarray) -> dict[str, float]:
     """AP, AP50 and AP75 in percent, from `DETECTION` records with the ground truth's indices.
 
-    pycocotools is given one class at a time, and only the images that truly hold it. The result
-    is the same, without its table of every image by every class.
+    They are pycocotools' figures, without its work for every image and class.
     """
-    from pycocotools.cocoeval import COCOeval
-
     true = np.zeros(len(truth.labels), DETECTION)
     true["image"] = np.repeat(np.arange(len(truth)), np.diff(truth.object_offsets))
     true["label"], true["box"] = truth.labels, truth.boxes
-    curves = []
-    for label in np.unique(truth.labels[truth.labels >= 0]):
-        sides = [records[records["label"] == label] for records in (true, detections)]
-        sides[1] = _ranked(sides[1])
-        # Detections in the other images are all false, so one made-up image can hold them.
-        sides[1]["image"][~np.isin(sides[1]["image"], sides[0]["image"])] = -1
-        with contextlib.redirect_stdout(io.StringIO()):
-            evaluation = COCOeval(_as_coco(sides[0], sides), _as_coco(sides[1], sides), "bbox")
-            settings = evaluation.params
-            settings.areaRng, settings.areaRngLbl = settings.areaRng[:1], settings.areaRngLbl[:1]
-            settings.maxDets = [len(sides[1]) + 1]
-            evaluation.evaluate()
-            evaluation.accumulate()
-        curves.append(evaluation.eval["precision"].reshape(len(settings.iouThrs), -1).mean(axis=1))
-    if not curves:
+    labels = detections["label"].copy()  # Side by side, they are quicker to search.
+    by_class = [
+        _class_precisions(true[truth.labels == label], _ranked(detections[labels == label]))
+        for label in np.unique(truth.labels[truth.labels >= 0])
+    ]
+    if not by_class:
         return {}
-    by_threshold = 100 * np.mean(curves, axis=0)  # IoU 0.5, 0.55, ..., 0.95
+    by_threshold = 100 * np.mean(by_class, axis=0)
     figures = {"AP": by_threshold.mean(), "AP50": by_threshold[0], "AP75": by_threshold[5]}
     return {name: float(value) for name, value in figures.items()}
 
 
 def _ranked(detections: np.ndarray) -> np.ndarray:
-    """Each image's best detections of a class, with untied scores that keep COCO's order."""
+    """Each image's best detections of a class, best first. Ties keep COCO's order."""
     detections = detections[np.lexsort((-detections["score"], detections["image"]))]
     images = detections["image"]
     detections = detections[np.arange(len(images)) - images.searchsorted(images) < _MOST_AN_IMAGE]
-    detections = detections[np.argsort(-detections["score"], kind="stable")]
-    detections["score"] = -np.arange(len(detections))
-    return detections
+    return detections[np.argsort(-detections["score"], kind="stable")]
 
 
-def _as_coco(records: np.ndarray, sides: list[np.ndarray]) -> Any:
-    from pycocotools.coco import COCO
+def _class_precisions(true: np.ndarray, ranked: np.ndarray) -> list[float]:
+    """One class's AP at each IoU threshold. `true` is in the order of the images."""
+    first, end = (true["image"].searchsorted(ranked["image"], side) for side in ("left", "right"))
+    counts = end - first
+    ranks = np.arange(len(ranked)).repeat(counts)
+    targets = np.arange(len(ranks)) + (end - counts.cumsum()).repeat(counts)
+    ious = box_iou(ranked["box"][ranks], true["box"][targets])
+    # In turn, each detection takes the free box that it overlaps most; of equals, the last.
+    order = np.lexsort((-targets, -ious, ranks))
+    precisions = []
+    for threshold in _THRESHOLDS:
+        order = order[ious[order] >= threshold]
+        hits, taken = [-1], set()
+        for rank, target in zip(ranks[order].tolist(), targets[order].tolist(), strict=True):
+            if rank != hits[-1] and target not in taken:
+                hits.append(rank)
+                taken.add(target)
+        precisions.append(_average_precision(np.array(hits[1:]), len(true)))
+    return precisions
 
-    boxes = records["box"].astype(np.float64)
-    boxes[:, 2:] -= boxes[:, :2]
-    columns = records["image"].tolist(), boxes.tolist(), records["score"].tolist()
-    coco = COCO()
-    coco.dataset = {
-        "images": [{"id": image} for image in np.union1d(*(s["image"] for s in sides)).tolist()],
-        "categories": [{"id": 1}],
-        "annotations": [
-            {"id": number, "image_id": image, "category_id": 1, "iscrowd": 0}
-            | {"bbox": box, "area": box[2] * box[3], "score": score}
-            for number, (image, box, score) in enumerate(zip(*columns, strict=True), 1)
-        ],
-    }
-    coco.createIndex()
-    return coco
+
+def _average_precision(hits: np.ndarray, num_true: int) -> float:
+    """The mean, over 101 recalls, of the best precision from there on. `hits` are rising ranks."""
+    so_far = np.arange(1, len(hits) + 1)
+    best = np.maximum.accumulate(np.append(so_far / (hits + 1), 0)[::-1])[::-1]
+    return best[(so_far / num_true).searchsorted(_RECALLS)].mean()
