@@ -22,6 +22,7 @@ from tests.helpers import (
 from torch.testing import assert_close
 from torchvision.ops import roi_align
 
+from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.config import load_config
 from hier_sgg.data import LabelSpace
 from hier_sgg.errors import InputError
@@ -211,13 +212,15 @@ def test_a_detection_of_the_wrong_class_is_taught_the_right_one(name):
 
 def test_class_vectors_start_from_a_glove_file(tmp_path, caplog):
     (path := tmp_path / "glove.txt").write_text("cat 1 2 3 4\nthe 9 9 9 9\nbowler 5 6 7 8\n")
-    cfg = config_with("NeuralMotifs", NEURAL_MOTIFS={"VECTORS": str(path)})
+    cfg = config_with("NeuralMotifs", CLASS_VECTORS=str(path))
     names = LABELS.settings() | {"OBJECTS": [*VOCABULARY.objects[:2], "Bowler hat"]}
-    head = make_model(cfg, LabelSpace.from_settings(names)).relation_head
-    fine, coarse = head.fine.branch, head.coarse.branch
+    model = make_model(cfg, LabelSpace.from_settings(names))
+    fine, coarse = model.relation_head.fine.branch, model.relation_head.coarse.branch
     for table in fine.guess_vectors, fine.decoder.label_vectors, coarse.label_vectors:
         assert table.weight[[0, 2]].tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
     assert "starting at random: 'mat'" in caplog.text
+    save_model(tmp_path / "model.safetensors", model, cfg)
+    assert b"glove" not in (tmp_path / "model.safetensors").read_bytes()
     cfg.MODEL.ROI_RELATION_HEAD.NEURAL_MOTIFS.EMBED_DIM = 6
     with pytest.raises(InputError, match=r"vectors of 4 channels.*EMBED_DIM is 6"):
         make_model(cfg)

@@ -57,6 +57,7 @@ def save_model(
     settings = json.loads(json.dumps({key: cfg[key] for key in ("MODEL", "INPUT", "TEST")}))
     del settings["MODEL"]["DEVICE"], settings["MODEL"]["WEIGHTS"]
     settings["MODEL"]["HIERARCHY"].update(FILE="", VECTORS="", ENCODER="")
+    settings["MODEL"]["ROI_RELATION_HEAD"].update(CLASS_VECTORS="")
     for key in _FOLDER_KEYS:
         if cfg.MODEL.DETR[key] and (folder := Path(cfg.MODEL.DETR[key]).absolute()).is_dir():
             if folder.is_relative_to(Path.home()):

@@ -144,6 +144,8 @@ def _relation_head_config() -> CfgNode:
     head.CHANNELS = 512  # Of the region maps, and of F-Net's object vectors.
     head.REGION_CONVS = 2
     head.DROPOUT = 0.0  # Of whole channels of the pooled features.
+    # A GloVe file that NeuralMotifs' and Transformer's class vectors start from; else at random.
+    head.CLASS_VECTORS = ""
     head.SELF_PAIRS = False  # Whether an object can be related to itself.
 
     # Three ways to use the hierarchy: ours, then the paper's two. docs/study.md compares them.

@@ -172,6 +172,7 @@ class StackedContext(Framework):
         branch_settings: further keyword arguments of the branch.
     """
 
+    free_settings = ("MODEL.ROI_RELATION_HEAD.CLASS_VECTORS",)
     section: str
     branch: type[StackedBranch]
 
@@ -200,11 +201,7 @@ class StackedContext(Framework):
         own = cfg.MODEL.ROI_RELATION_HEAD[cls.section] = CfgNode()
         own.FC_DIM, own.DIM, own.EMBED_DIM = Widths.features, Widths.context, Widths.embedding
         own.RELABEL = True  # In SGDet, classify the detections anew.
-        own.VECTORS = ""  # A GloVe file of EMBED_DIM channels. Empty, the vectors start at random.
         return own
-
-    def __init_subclass__(cls) -> None:
-        cls.free_settings = (f"MODEL.ROI_RELATION_HEAD.{cls.section}.VECTORS",)
 
     @classmethod
     def from_config(cls, cfg: CfgNode, pooled_size: int) -> dict[str, Any]:
@@ -213,6 +210,7 @@ class StackedContext(Framework):
             "widths": Widths(*map(own.pop, ("fc_dim", "dim", "embed_dim"))),
             "relabels": own.pop("relabel") and head.TASK == "sgdet",
             "classes": tuple(cfg.MODEL.DATA.OBJECTS),
+            "vectors": head.CLASS_VECTORS,
             "nms_thresh": head.OBJECT_NMS_THRESH,
         }
         return super().from_config(cfg, pooled_size) | own | derived
