@@ -41,8 +41,8 @@ def _ranked(detections: np.ndarray) -> np.ndarray:
 
 def _class_precisions(true: np.ndarray, ranked: np.ndarray) -> list[float]:
     """One class's AP at each IoU threshold. `true` is in the order of the images."""
-    first, end = (true["image"].searchsorted(ranked["image"], side) for side in ("left", "right"))
-    counts = end - first
+    end = true["image"].searchsorted(ranked["image"], "right")
+    counts = end - true["image"].searchsorted(ranked["image"])
     ranks = np.arange(len(ranked)).repeat(counts)
     targets = np.arange(len(ranks)) + (end - counts.cumsum()).repeat(counts)
     ious = box_iou(ranked["box"][ranks], true["box"][targets])

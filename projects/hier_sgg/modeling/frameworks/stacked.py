@@ -216,7 +216,7 @@ class StackedContext(Framework):
         return super().from_config(cfg, pooled_size) | own | derived
 
     def build_branch(self, region_shape: tuple[int, int], outputs: Outputs) -> Branch:
-        shared = {"widths": self.widths, "num_classes": len(self.classes)}
+        shared: dict[str, Any] = {"widths": self.widths, "num_classes": len(self.classes)}
         return self.branch(region_shape, outputs, **shared, **self.branch_settings)
 
     @torch.no_grad()
