@@ -277,6 +277,15 @@ def test_every_kind_that_can_be_read_is_taken_and_the_rest_is_counted(model, tmp
     assert "other kinds of file: 2 .ts, 1 .mts, 1 .cr2" in caplog.text
 
 
+def test_a_photo_may_come_through_a_pipe(model, tmp_path):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb") as pipe:
+        pipe.write((tmp_path / photo("a.png")).read_bytes())
+        pipe.close()
+        (graph,) = run(f"/dev/fd/{reading}", "--no-draw")
+    assert graph.size == (60, 40)
+
+
 def test_a_name_that_is_not_utf8_is_spelled_out(model):
     photo(os.fsdecode(b"in/caf\xe9.png"))
     assert run("in")[0].file_name == "caf\\xe9.png"

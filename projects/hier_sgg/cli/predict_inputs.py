@@ -123,7 +123,7 @@ class Files(Inputs):
         return Path(self._files[index].path)
 
     def digest(self, index: int) -> str:
-        return digest([file_digest(self.path(index))])
+        return digest([_content(self.path(index))])
 
     def _jobs(self, index: int, reading: Reading) -> Iterator[Job]:
         path, name, fault = self._files[index]
@@ -167,7 +167,7 @@ class GivenBoxes(Inputs):
     def digest(self, index: int) -> str:
         rows = self._rows[index]
         paths = dict.fromkeys(map(self._dataset.image_path, rows))
-        return digest([*map(file_digest, paths), *(to_json(self._dataset[row]) for row in rows)])
+        return digest([*map(_content, paths), *(to_json(self._dataset[row]) for row in rows)])
 
     def _jobs(self, index: int, reading: Reading) -> Iterator[Job]:
         """A photo is read if the model needs it, or if it is there and is drawn or tracked."""
@@ -186,3 +186,7 @@ class GivenBoxes(Inputs):
                 yield replace(job, photo=photo, time=time, objects=objects, clip=clip)
             except UnreadableImage as error:
                 yield replace(job, error=str(error))
+
+
+def _content(path: Path) -> bytes:
+    return file_digest(path, is_compressed=is_video(path))

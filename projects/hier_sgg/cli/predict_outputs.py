@@ -102,13 +102,9 @@ class Outputs(ExitStack):
                 logger.info("There is no run to resume in %s, so this one starts", self.folder)
             return range(len(inputs.keys))
         indices, last = earlier.check(fingerprint, inputs), earlier.entries[-1]
-        check_replaceable(self.events.path if last.events else None)
+        self.events.resume(last.events)
         self._journal = self.enter_context(earlier.open_journal())
         self._lines = self.enter_context(Lines(self.folder / PREDICTIONS_FILE, last.predictions))
-        if last.events:
-            self.events.resume(last.events)
-        elif is_own(self.events.path):
-            self.events.path.unlink()
         self.count, self.failed = last.graphs, [x for one in earlier.entries for x in one.failed]
         self._before_input = self.count, len(self.failed)
         self._open_pictures()

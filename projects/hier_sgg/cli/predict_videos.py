@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from hier_sgg.files import Extent, Lines
+from hier_sgg.files import Extent, Lines, check_replaceable, is_own
 from hier_sgg.graphs import Event, EventFinder
 from hier_sgg.graphs.events import in_order
 from hier_sgg.hierarchy import Hierarchy
@@ -27,9 +27,14 @@ class Events(closing["Events"]):
         self._lines: Lines | None = None
         self._file_name: str | None = None
 
-    def resume(self, keep: Extent) -> None:
-        """Go on after the events of the inputs that an earlier run finished."""
-        self._lines, self._file_name = Lines(self.path, keep), ""
+    def resume(self, keep: Extent | None) -> None:
+        """Go on after the events of the inputs that an earlier run finished, if they had any."""
+        self._file_name = ""  # So no video of this run is the only input.
+        if keep is not None:
+            check_replaceable(self.path)
+            self._lines = Lines(self.path, keep)
+        elif is_own(self.path):
+            self.path.unlink()
 
     def add(self, graph: SceneGraph) -> None:
         has_time = "time" in graph.extras and graph.frame is not None

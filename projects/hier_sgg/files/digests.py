@@ -1,7 +1,9 @@
 """Short digests of files. They go by content, so a file that was moved or copied is the same."""
 
 import hashlib
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -31,18 +33,19 @@ def path_digest(path: Path) -> str:
     return digest(file_digest(file) for file in files if file.is_file())
 
 
-def file_digest(path: Path) -> bytes:
-    try:
-        status = path.stat()
-        return _of_content(path, status.st_size, status.st_ctime_ns)
-    except OSError:
-        return b"missing"
+def file_digest(path: Path, *, is_compressed: bool = False) -> bytes:
+    """Of a compressed file, only the ends are read. A pipe is not read, as that would empty it."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.stat()).st_mode):
+            is_compressed |= path.suffix.lower() in _COMPRESSED
+            return _of_content(path, is_compressed, status.st_size, status.st_ctime_ns)
+    return b"missing"
 
 
 @lru_cache(maxsize=256)  # Each run of a sweep asks about the same weights.
-def _of_content(path: Path, size: int, _changed_at: int) -> bytes:
+def _of_content(path: Path, is_compressed: bool, size: int, _changed_at: int) -> bytes:
     with path.open("rb") as file:
-        if path.suffix.lower() not in _COMPRESSED:
+        if not is_compressed:
             return hashlib.file_digest(file, "sha256").digest()
         start = file.read(_END_BYTES)
         file.seek(max(size - _END_BYTES, 0))
