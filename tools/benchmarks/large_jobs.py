@@ -1,6 +1,7 @@
 """`hier-sgg predict` on many photos: its share of the model's rate, and its own costs."""
 
 import io
+import logging
 import os
 import resource
 import socket
@@ -9,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -106,11 +107,10 @@ class _StandIn:
 
 def _predict(predictor: object, *arguments: object) -> Cost:
     """The command with this model. Its CPU time includes that of the processes that draw."""
+    logging.basicConfig(filename=os.devnull, force=True)  # A line a photo would bury the tables.
     start, cpu = time.perf_counter(), _cpu_seconds()
     with (
         patch("hier_sgg.inference.SceneGraphPredictor", return_value=predictor),
-        open(os.devnull, "w") as nowhere,
-        redirect_stderr(nowhere),
         redirect_stdout(io.StringIO()),
     ):
         try:

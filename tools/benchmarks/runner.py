@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hier_sgg.annotations.images import SUFFIXES
-from hier_sgg.files import atomic_write
+from hier_sgg.files import atomic_write, cache_dir
 
 from . import measure
 from .inputs import Bench
@@ -57,7 +57,11 @@ def main() -> int:
     }
     print(", ".join(f"{name} {value}" for name, value in machine.items()))
     with tempfile.TemporaryDirectory() as folder:
+        networks = cache_dir("networks").absolute()  # Preparing them again would take a minute.
         os.environ["HIER_SGG_CACHE"] = os.path.join(folder, "cache")
+        for made in networks, cache_dir("networks").parent:
+            made.mkdir(parents=True, exist_ok=True)
+        cache_dir("networks").symlink_to(networks)
         bench = Bench(
             Path(folder),
             smoke=args.smoke,
