@@ -1,6 +1,7 @@
 """The panoptic protocol, on generated masks."""
 
 import json
+import pickle
 import re
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import pytest
 from PIL import Image
 from tests.metrics.cases import VOCABULARY, row_of_boxes, scored
 
-from hier_sgg.annotations import open_dataset
+from hier_sgg.annotations import open_dataset, panoptic
 from hier_sgg.cli import main
 from hier_sgg.errors import InputError
 from hier_sgg.metrics import PROTOCOLS, GroundTruth
@@ -158,6 +159,9 @@ def test_psgs_masks_reach_converted_files_and_the_viewer(psg_files, tmp_path, ca
     for seed in range(30):
         expected = [] if seed in (2, 3) else panoptic_image(seed)[0][0].object_columns["mask"]
         assert list(converted[seed].object_columns.get("mask", [])) == list(expected)
+
+    (last,) = pickle.loads(pickle.dumps(panoptic.with_masks(open_dataset(path))[29:]))
+    assert list(last.object_columns["mask"]) == list(expected)
 
     for number, shown in enumerate([[path], [str(predictions), "--ground-truth", path]]):
         output = tmp_path / f"shown{number}"

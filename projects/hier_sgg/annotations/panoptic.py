@@ -55,6 +55,9 @@ class _Panoptic(Dataset):
         images = Source(Path(self._origin)).decode(_File).data
         self._images = {image.file_name: image for image in images}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Panoptic, (Dataset(self.store, self.images, self._subset), self._required)
+
     def subset(self, indices: Any) -> Dataset:
         return _Panoptic(super().subset(indices), self._required)
 

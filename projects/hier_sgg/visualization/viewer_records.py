@@ -136,7 +136,7 @@ class Records:
                     "box": boxes[index].tolist(),
                     "score": _short(graph.scores[index]),
                     **({} if track is None else {"track": track}),
-                    **({"mask": _runs(masks[index])} if masks[index] else {}),
+                    **({"mask": _runs(mask)} if (mask := masks[index]) else {}),
                 }
                 for index, (label, name, track) in enumerate(objects)
             ],

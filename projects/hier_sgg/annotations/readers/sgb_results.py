@@ -166,11 +166,13 @@ def _listed(candidates: Candidates, truth: SceneGraph) -> tuple[np.ndarray, np.n
     the given ones, the best of each annotated pair.
     """
     table, count = candidates.scores, len(candidates.objects.labels)
-    ends, best = candidates.objects.scores[candidates.pairs.T], table.argmax(axis=1)
-    rows = np.argsort(-triplet_score(*ends, table[np.arange(len(best)), best]), kind="stable")
-    rows = rows[:LISTED]  # They also have the best triplets without the constraint.
-    block = triplet_score(*ends[:, rows, None], table[rows])
-    places, predicates = np.divmod(np.argsort(-block, axis=None)[:LISTED], table.shape[1])
+    subjects, objects = candidates.objects.scores[candidates.pairs.T]
+    best = table.argmax(axis=1)
+    scores = triplet_score(subjects, objects, table[np.arange(len(best)), best])
+    rows = np.argsort(-scores, kind="stable")[:LISTED]
+    # The best triplets without the constraint are among those of these pairs.
+    scores = triplet_score(subjects[rows, None], objects[rows, None], table[rows]).ravel()
+    places, predicates = np.divmod(np.argsort(-scores, kind="stable")[:LISTED], table.shape[1])
     cells = [np.column_stack([rows[places], predicates])]
     if count == len(truth.labels):
         annotated = np.isin(candidates.pairs @ [count, 1], truth.pairs @ [count, 1])
