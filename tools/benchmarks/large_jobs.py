@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -112,6 +112,7 @@ def _predict(predictor: object, *arguments: object) -> Cost:
     with (
         patch("hier_sgg.inference.SceneGraphPredictor", return_value=predictor),
         redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
     ):
         try:
             status = main(["predict", *map(str, arguments)])
