@@ -28,7 +28,7 @@ def draw_overlay(
     size = np.maximum(np.round(extent * scale), 1).astype(int)
     panel = np.maximum(size, _SMALLEST)
     corner = (panel - size) // 2
-    background = blank(*panel.tolist(), BACKDROP)
+    background = blank(int(panel[0]), int(panel[1]), BACKDROP)
     (left, top), (right, bottom) = corner, corner + size
     window = background[top:bottom, left:right]
     if photo is not None:
