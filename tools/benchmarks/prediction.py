@@ -76,7 +76,8 @@ def _calls(bench: Bench) -> Iterator[Job]:
 
     yield Job("A call", lambda _: call())
     for key, value in ("precision", "float32"), ("features", True), ("confidence", 0.5):
-        yield Job(f"A call, `{key}={value!r}`", partial(call, **{key: value}), (0,))
+        options: dict[str, Any] = {key: value}
+        yield Job(f"A call, `{key}={value!r}`", partial(call, **options), (0,))
     yield Job("A call, given boxes", call, bench.objects, "objects")
     if bench.may_download:
         yield Job("A call in other words", in_words, bench.words, "predicates")

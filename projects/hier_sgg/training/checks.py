@@ -25,7 +25,7 @@ from hier_sgg.modeling.sources import source_type
 
 logger = logging.getLogger(__name__)
 
-_FIXED = {"MODEL.LOAD_PROPOSALS": False, "TEST.PRECISE_BN.ENABLED": False}
+_FIXED: dict[str, object] = {"MODEL.LOAD_PROPOSALS": False, "TEST.PRECISE_BN.ENABLED": False}
 
 
 def check_training(cfg: CfgNode) -> None:

@@ -9,7 +9,7 @@ from .synonyms import SYNONYMS
 Kind = Literal["objects", "predicates"]
 Aliases = Sequence[Sequence[str]]  # Groups of names that mean the same.
 
-_KEYS = {"objects": object_key, "predicates": predicate_key}
+_KEYS: dict[Kind, Callable[[str], str]] = {"objects": object_key, "predicates": predicate_key}
 
 
 def match_names(

@@ -88,7 +88,8 @@ class Frozen:
             ):
                 self._spare = None
                 return int8
-            network = self.network().to(device, memory_format=torch.channels_last)
+            network = self.network()
+            network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             if uses_bfloat16(self.precision, device):
                 for part in network.coarse_parts():
                     _halve_products(part)

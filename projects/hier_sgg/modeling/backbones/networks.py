@@ -103,8 +103,9 @@ class VitNetwork(Network):
 
     def __init__(self, name: str, side: int) -> None:
         super().__init__()
-        self.model: Any = load_vit(name, side)
-        self.normalize = Normalize(*map(self.model.pretrained_cfg.get, ("mean", "std")))
+        vit: Any = load_vit(name, side)
+        self.model = vit
+        self.normalize = Normalize(vit.pretrained_cfg["mean"], vit.pretrained_cfg["std"])
         self.size = side, side
 
     def facts(self) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def _round_weights(network: Network, layers: Sequence[Layer], views: Sequence[Te
     """Round the weights, and let each bias make up for what that does to the mean output."""
     means = defaultdict(list)
 
-    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    def note(layer: Layer, inputs: tuple[Tensor, ...]) -> None:
         rows = inputs[0].movedim(1, -1) if isinstance(layer, nn.Conv2d) else inputs[0]
         means[layer].append(rows.flatten(0, -2).mean(0))
 
