@@ -1,4 +1,7 @@
-"""Cut Flickr30k Entities to 150 classes and 275 predicates, by the rule that gives VG-H."""
+"""Cut Flickr30k Entities to 150 classes and 275 predicates, by the rule that gives VG-H.
+
+It reads flickr_train, flickr_val and flickr_test, which `hier-sgg data build flickr` writes.
+"""
 
 import argparse
 from pathlib import Path
@@ -11,11 +14,10 @@ from hier_sgg.structures import write_jsonl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("flickr", type=Path, help="the folder with train.txt, val.txt and test.txt")
     parser.add_argument("--output", type=Path, default="datasets/flickr_h", metavar="DIR")
     args = parser.parse_args()
 
-    splits = {name: open_dataset(args.flickr / f"{name}.txt") for name in ("train", "val", "test")}
+    splits = {name: open_dataset(f"flickr_{name}") for name in ("train", "val", "test")}
     vocabulary = commonest_names(splits["train"])
     for name, data in splits.items():
         graphs, path = list(cut_to(vocabulary, data)), args.output / f"{name}.jsonl"
