@@ -4,7 +4,10 @@ import numpy as np
 
 from hier_sgg.structures import SceneGraph, box_areas, box_iou
 
+from .neighbours import Neighbours
+
 CONFIDENT = 0.5  # The score from which a detected object is worth reporting for its own sake.
+_RIVAL_IOU = 0.7  # Up to this overlap, boxes of two classes are always two things.
 
 
 def merge_objects(graph: SceneGraph) -> np.ndarray:
@@ -12,24 +15,26 @@ def merge_objects(graph: SceneGraph) -> np.ndarray:
     boxes, scores = graph.boxes, graph.scores
     owners = np.arange(len(boxes))
     pending = np.ones(len(boxes), bool)
-    areas = box_areas(boxes)
+    areas, neighbours = box_areas(boxes), Neighbours(boxes, graph.labels, _RIVAL_IOU)
     # Boxes that all score 1 may be two people side by side: they must nearly coincide.
     same_object = 0.9 if (scores == 1).all() else 0.5
     for best in np.argsort(-scores, kind="stable"):
         if not pending[best]:
             continue
         pending[best] = False
-        iou = box_iou(boxes[best], boxes)
-        shared = iou * (areas + areas[best]) / (1 + iou)
-        doubtful = scores < min(CONFIDENT, scores[best])
-        weaker = doubtful | (scores < 0.7 * scores[best])
+        near = neighbours[best]
+        near = near[pending[near]]
+        iou = box_iou(boxes[best], boxes[near])
+        shared = iou * (areas[near] + areas[best]) / (1 + iou)
+        doubtful = scores[near] < min(CONFIDENT, scores[best])
+        weaker = doubtful | (scores[near] < 0.7 * scores[best])
         # Much of the smaller box is in the other. A sure thing that is far smaller is its own.
-        nested = (shared > 0.5 * np.minimum(areas, areas[best])) & (doubtful | (iou > 0.25))
-        same_class = graph.labels == graph.labels[best]
-        copies = pending & same_class & ((iou > same_object) | (nested & weaker))
-        rivals = pending & ~same_class & ((doubtful & (iou > 0.7)) | (weaker & (iou > 0.85)))
+        nested = (shared > 0.5 * np.minimum(areas[near], areas[best])) & (doubtful | (iou > 0.25))
+        same_class = graph.labels[near] == graph.labels[best]
+        copies = near[same_class & ((iou > same_object) | (nested & weaker))]
+        rivals = near[~same_class & ((doubtful & (iou > _RIVAL_IOU)) | (weaker & (iou > 0.85)))]
         owners[copies], owners[rivals] = best, -1
-        pending &= ~(copies | rivals)
+        pending[copies] = pending[rivals] = False
     return owners
 
 
