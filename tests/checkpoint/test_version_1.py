@@ -37,7 +37,9 @@ def test_a_released_model_predicts_what_it_did(name, monkeypatch):
         graph = to_candidates(output, predictor.vocabulary, "").objects
     assert graph.label_names == recorded.label_names
     assert graph.to_sentences() == recorded.to_sentences()
-    for field in "boxes", "scores", "predicate_scores", "parent_scores":
+    # A box's rounding error goes with the image's size, however near to 0 its edge is.
+    np.testing.assert_allclose(graph.boxes, recorded.boxes, rtol=0, atol=1e-3)
+    for field in "scores", "predicate_scores", "parent_scores":
         if getattr(recorded, field) is not None:
             np.testing.assert_allclose(getattr(graph, field), getattr(recorded, field), 1e-4, 1e-5)
 
