@@ -110,9 +110,12 @@ def test_of_processes_that_start_at_once_one_fills_the_cache(cache):
     assert len(list(cache.glob("made by *"))) == 1
 
 
-def test_a_network_that_int8_would_spoil_stays_in_float32(names, cache, monkeypatch):
+@pytest.mark.parametrize("next_best", ["float32", "bfloat16"])
+def test_a_network_that_int8_would_spoil_stays_in_floats(next_best, names, cache, monkeypatch):
+    has_bfloat16 = next_best == "bfloat16"
+    monkeypatch.setattr("hier_sgg.modeling.precision.has_native_bfloat16", lambda _: has_bfloat16)
     monkeypatch.setattr("hier_sgg.modeling.backbones.quantization.MOST_ERROR", 1e-6)
-    plain, chosen = (DetrBackbone("", *names[1:], x)(photos()) for x in ("float32", "auto"))
+    plain, chosen = (DetrBackbone("", *names[1:], x)(photos()) for x in (next_best, "auto"))
     assert_close(chosen, plain, atol=0, rtol=0)
 
 

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from hier_sgg.files import atomic_write, cache_dir
 
-from ..precision import full_precision, uses_bfloat16, uses_int8
+from ..precision import full_precision, mixed_precision, uses_bfloat16, uses_int8
 from .int8 import Int8Network
 from .networks import Network
 from .pretrained import checksum_of
@@ -68,7 +68,8 @@ class Frozen:
             with _loading:
                 if images.device not in self._calls:
                     self._calls[images.device] = self._open(images.device)
-        return self._calls[images.device](images)
+        with mixed_precision(self.precision, images.device):  # Its weights may be in bfloat16.
+            return self._calls[images.device](images)
 
     def network(self) -> Network:
         """A float32 copy on the CPU, which the caller may change."""
