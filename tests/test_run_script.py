@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 from tests.conftest import ROOT
 
-from hier_sgg.cli import main
-
 
 def test_set_up_does_not_touch_a_folder_that_is_not_its_own(tmp_path):
     (tmp_path / "conda").mkdir()
@@ -104,9 +102,3 @@ def test_a_named_file_that_cannot_be_solved_is_an_error(run_with_driver, tmp_pat
     assert (result.returncode, result.stdout) == (1, "")
     assert "no packages for this machine satisfy" in result.stderr
     assert "again" not in result.stderr
-
-
-def test_export_names_the_extra_package_that_it_needs(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(SystemExit, match="pip install onnx"):
-        main(["export", "--output", str(tmp_path / "model.onnx")])

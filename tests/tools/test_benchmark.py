@@ -47,7 +47,9 @@ def test_a_failed_job_is_named_and_the_rest_go_on(tmp_path):
     (tmp_path / "broken.jpg").write_text("not a photo")
     done, sections = benchmark(tmp_path, "pictures", "--photos", tmp_path)
     assert done.returncode == 1
-    assert ["broken.jpg" in row["error"] for row in sections["pictures"]] == [True, True]
+    first, *later = sections["pictures"]
+    assert "broken.jpg" in first["error"]
+    assert any("costs" in row for row in later)
     assert "**failed:**" in done.stdout
 
 
