@@ -36,6 +36,7 @@ dependencies:
       - pillow-heif<1.9 # Later ones need Pillow 13.
   # Development
   - hypothesis
+  - markdown-it-py
   - mypy
   - pytest
   - pytest-xdist
