@@ -21,8 +21,8 @@ from hier_sgg.config.lazy_configs import load_lazy_config
 from hier_sgg.modeling import STAGE_REGISTRIES
 
 NEEDS_MORE = re.compile(
-    r"\b(vg150|vg_\w+|vrd|flickr|gqa|hico_det|vcoco)\w*_(train|val|test|photos)\b"  # Data sets,
-    r"|\bcoco_photos|\bdata build|\b(paper|vg150|vrd|study|debiasing)/"  # the configs that name them,
+    r"\b(vg150|vg_\w+|vrd|flickr|gqa|hico_det|v?coco)\w*_(train|val|test|photos)\b"  # Data sets,
+    r"|\bdata build|\b(paper|vg150|vrd|study|debiasing)/"  # the configs that name them,
     r"|--detector |zoo\.csv|eval_results\.pytorch"  # and other people's networks and files.
 )
 # tests/metrics/test_query_models.py runs this example, with a model's output.
