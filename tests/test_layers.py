@@ -7,12 +7,11 @@ import sys
 import pytest
 from tests.conftest import ROOT
 
-PLUMBING = ["lazy", "threads", "errors", "files", "hub"]
+PLUMBING = ["lazy", "threads", "errors", "files", "hub", "pretrained"]
 LIGHT = [*PLUMBING, "structures", "words", "annotations", "hierarchy", "metrics", "graphs"]
 LIGHT += ["visualization"]
 ORDER = [*LIGHT, "data", "reasoning", "modeling", "config", "evaluation", "checkpoint"]
 ORDER += ["training", "inference", "cli"]
-ORDER += ["inference", "cli"]
 PACKAGE = ROOT / "projects" / "hier_sgg"
 
 
