@@ -173,6 +173,10 @@ def _relation_head_config() -> CfgNode:
     head.LOGIT_ADJUSTMENT = None
     # Rank by the total direct effect of [appearance, cues], or of one of them. Train with it set.
     head.TDE = []
+    # How often the training labels name a verb where there is one, and not just "on" or "in".
+    head.VERB_RATE = 1.0
+    # How often they list a true relation at all. The short graph's scores make up for the rest.
+    head.LABEL_RATE = 1.0
 
     # What the whole image says about each object, by a Relation Network over all objects ("rn")
     # or over categories of them ("supervised", "kmeans" or "soft"), or "none".
@@ -194,6 +198,7 @@ def _relation_head_config() -> CfgNode:
     head.LOSS = CfgNode()
     head.LOSS.FINE_WEIGHT = 1.0
     head.LOSS.COARSE_WEIGHT = 1.0
+    head.LOSS.VERB_WEIGHT = 0.0  # Of the choice among verbs, for data that also says "on" or "in".
     head.LOSS.BOX_WEIGHT = 0.5
     head.LOSS.BOX_BETA = 1.0  # Of smooth L1; 0 is plain L1.
     head.LOSS.CLASS_WEIGHT_POWER = 0.0  # A class of n samples weighs (n_max / n) to this power.

@@ -13,9 +13,11 @@ from hier_sgg.modeling.stage import look_up
 
 from .reading import flatten
 
+RATES = "VERB_RATE", "LABEL_RATE"
 _SHAPES = {
     "MODEL.DETR.ALIASES": (list[tuple[str, str]], "[['our name', 'their name'], …]"),
     "DATASETS.ALIKE": (list[list[str]], "[['horse', 'zebra', …], …]"),
+    "MODEL.DETR.TRUST": (tuple[float, float], "[0.6, 16]"),
     "TEST.SURE_SCORES": (tuple[float, float], "[0.3, 0.1]"),
 }
 # The beginnings of the keys that may differ between training a model and scoring it. Each stage
@@ -29,13 +31,18 @@ _FREE = (
     *(f"MODEL.BACKBONE.{key}" for key in ("FROZEN", "FREEZE_AT", "CACHE_GIB")),
     *(
         f"MODEL.ROI_RELATION_HEAD.{key}"
-        for key in ("TASK", "LOGIT_", "OBJECT_NMS", "SAMPLER.", "LOSS.", "CUES.COUNT_")
+        for key in ("TASK", "LOGIT_", *RATES, "OBJECT_NMS", "SAMPLER.", "LOSS.", "CUES.COUNT_")
     ),
 )
 
 
 def check_model(cfg: CfgNode) -> None:
     look_up(BACKBONE_REGISTRY, "MODEL.BACKBONE.NAME", cfg.MODEL.BACKBONE.NAME)
+    for key in RATES:
+        if not 0 < (rate := cfg.MODEL.ROI_RELATION_HEAD[key]) <= 1:
+            raise InputError(f"{key} must be above 0 and at most 1, not {rate}")
+    if not 0 <= (share := cfg.MODEL.DETR.COMPLETENESS) <= 1:
+        raise InputError(f"MODEL.DETR.COMPLETENESS must be from 0 to 1, not {share}")
     settings = flatten(cfg)
     for key, value in settings.items():
         if key.endswith((".DROPOUT", ".UNKNOWN_RATE")) and not 0 <= value < 1:

@@ -138,12 +138,20 @@ def listed_words(words: Sequence[str], kind: Kind) -> tuple[str, ...]:
 def _output_words(
     labels: LabelSpace, objects: tuple[str, ...], predicates: tuple[str, ...]
 ) -> OutputWords:
-    of_class = _word_of_each_class(labels, objects) if objects else np.arange(len(labels.objects))
+    of_class, kinds = np.arange(len(labels.objects)), {}
     detected_as: dict[str, list[str]] = {word: [] for word in objects}
-    kinds = _kinds_to_tell_apart(labels, objects, of_class) if objects else {}
-    for row in _detectable(labels) if objects else ():
-        for word in set(of_class[kinds.get(row, [row])].tolist()) - {-1}:
-            detected_as[objects[word]].append(labels.objects[row])
+    if objects:
+        own_word = np.array(match_names(labels.objects, objects))
+        detectable = np.flatnonzero(
+            np.array(match_names(labels.objects, labels.source_classes)) >= 0
+        )
+        # Only a class that the detector finds may stand in for a word that is not its name.
+        of_class = own_word.copy()
+        of_class[detectable] = word_of_each([labels.objects[row] for row in detectable], objects)
+        kinds = _kinds_to_tell_apart(labels, detectable.tolist(), own_word, of_class)
+        for row in detectable.tolist():
+            for word in set(of_class[kinds.get(row, [row])].tolist()) - {-1}:
+                detected_as[objects[word]].append(labels.objects[row])
     return OutputWords(
         Vocabulary(objects or labels.objects, predicates or labels.predicates),
         hierarchy_for(predicates, labels.hierarchy) if predicates else labels.hierarchy,
@@ -153,18 +161,10 @@ def _output_words(
     )
 
 
-def _word_of_each_class(labels: LabelSpace, words: tuple[str, ...]) -> np.ndarray:
-    """Only a class that the detector finds may stand in for a word that is not its name."""
-    of_class, rows = np.array(match_names(labels.objects, words)), _detectable(labels)
-    of_class[rows] = word_of_each([labels.objects[row] for row in rows], words)
-    return of_class
-
-
 def _kinds_to_tell_apart(
-    labels: LabelSpace, words: tuple[str, ...], of_class: np.ndarray
+    labels: LabelSpace, detectable: list[int], own_word: np.ndarray, of_class: np.ndarray
 ) -> dict[int, list[int]]:
     """Only classes that photos have shown can be told apart."""
-    detectable, own_word = _detectable(labels).tolist(), match_names(labels.objects, words)
     shown = np.flatnonzero((of_class >= 0) & (np.array(labels.object_counts) > 0)).tolist()
     special = {row: lineage(labels.objects[row]) for row in shown if row not in detectable}
     kinds = {}
@@ -174,7 +174,3 @@ def _kinds_to_tell_apart(
         if of_class[row] in of_class[rows] and len(set(of_class[rows])) > 1:
             kinds[row] = rows
     return kinds
-
-
-def _detectable(labels: LabelSpace) -> np.ndarray:
-    return np.flatnonzero(np.array(match_names(labels.objects, labels.source_classes)) >= 0)

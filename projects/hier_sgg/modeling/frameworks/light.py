@@ -151,8 +151,10 @@ class Light(Framework):
         logits, related = [], []
         by_image = (side.split(graph.object_counts) for side in vectors)
         for image, true_pairs, *sides in zip(objects, targets, *by_image, strict=True):
-            logits.append(self.ranker.logits(image.boxes, *sides).flatten())
-            related.append(true_pairs.rows.flatten() > 0)
+            is_related = true_pairs.rows.flatten() > 0
+            count = len(is_related) * bool(is_related.any())  # Else it has no order to teach.
+            logits.append(self.ranker.logits(image.boxes, *sides).flatten()[:count])
+            related.append(is_related[:count])
         total = F.binary_cross_entropy_with_logits(
             torch.cat(logits), torch.cat(related).float(), reduction="sum"
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hier_sgg.errors import InputError, did_you_mean
 from hier_sgg.words import match_names
@@ -34,6 +35,8 @@ def detector_classes(
         aliases: the detector's name for some of ours. Names match in any case or number.
         extra: those of ours that only the detector can find, so that they have to match.
     """
+    if not pretrained:
+        return torch.full((len(ours),), -1)
     pretrained = trained_classes(pretrained)
     rows = match_names(ours, pretrained, "objects", list(aliases.items()), synonyms=synonyms)
     for name, index in zip(ours, rows, strict=True):
@@ -48,4 +51,4 @@ def detector_classes(
 
 def as_ours(scores: Tensor, pretrained_rows: Tensor) -> Tensor:
     """(..., C) from the detector's (..., L) scores. A class that it lacks gets 0."""
-    return scores[..., pretrained_rows.clamp(min=0)] * (pretrained_rows >= 0)
+    return F.pad(scores, (1, 0))[..., pretrained_rows + 1]

@@ -9,29 +9,39 @@ from torch.nn import functional as F
 from torchvision.ops import nms
 
 from ...backbones import Features
+from ...geometry import pairwise_ious
 from .classes import as_ours
 from .families import Families
 
 CANDIDATES = 8  # NMS looks at this many times the objects that may stay.
 LOWEST_SCORE = 0.005
-# Beside tuned scores, the detector's probability p counts as SHARE × p ** POWER: it is sure far
-# more often than a thing is annotated, and only its surest boxes are better than the tuned ones.
-SHARE, POWER = 0.6, 16
+SAME_BOX = 0.5  # The overlap from which a box is that of an annotated thing.
 
 
 class Target(NamedTuple):
     """One image's (n, 4) annotated boxes and their (n,) classes.
 
-    `known` is (C,) bool, the classes that its data set has; None for all.
+    Attributes:
+        known: (C,) bool, the classes that its data set has; None for all.
+        completeness: how much it counts against a class that the image has no box of it.
     """
 
     boxes: Tensor
     labels: Tensor
     known: Tensor | None = None
+    completeness: float = 1.0
 
-    def class_error(self, logits: Tensor, scores: Tensor) -> Tensor:
-        """The summed cross-entropy of (Q, C) `logits` against `scores`, over the known classes."""
-        weights = None if self.known is None else self.known.to(logits)
+    def class_error(self, boxes: Tensor, logits: Tensor, scores: Tensor) -> Tensor:
+        """The summed cross-entropy of (Q, 4) boxes' (Q, C) `logits` against `scores`.
+
+        A box on an annotated thing is known to be nothing else. Any other may show something
+        that nobody mentioned.
+        """
+        weights = logits.new_full(logits.shape[1:], self.completeness).index_fill(0, self.labels, 1)
+        if self.completeness < 1:
+            is_annotated = (pairwise_ious(boxes, self.boxes) > SAME_BOX).any(1, keepdim=True)
+            weights = weights.maximum(is_annotated)
+        weights = weights if self.known is None else weights * self.known
         return F.binary_cross_entropy_with_logits(logits, scores, weights, reduction="sum")
 
 
@@ -52,6 +62,7 @@ class Detector(nn.Module):
             returns (B, Q, 4) boxes, their (B, Q, C) scores and its losses.
         learned: for each class, whether `tuned` has had examples of it.
         families: if some classes started from others.
+        trust: beside tuned scores, the pretrained detector's p counts as trust[0] × p ** trust[1].
         limit: the most objects in an image.
     """
 
@@ -65,12 +76,13 @@ class Detector(nn.Module):
         *,
         learned: Sequence[bool],
         families: Families | None = None,
+        trust: Sequence[float] = (1.0, 1.0),
         limit: int = 48,
         nms_thresh: float = 0.4,
     ) -> None:
         super().__init__()
         self.tuned, self.limit, self.nms_thresh = tuned, limit, nms_thresh
-        self.families = families
+        self.families, (self.share, self.power) = families, trust
         self.register_buffer("pretrained_rows", pretrained_rows, persistent=False)
         self.register_buffer("learned", torch.tensor(learned), persistent=False)
 
@@ -83,7 +95,8 @@ class Detector(nn.Module):
         if self.tuned is not None:
             more_boxes, more_scores, losses = self.tuned(features, targets)
             boxes = torch.cat([boxes, more_boxes.detach()], 1)
-            scores = torch.cat([SHARE * scores**POWER, more_scores.detach() * self.learned], 1)
+            more_scores = more_scores.detach() * self.learned
+            scores = torch.cat([self.share * scores**self.power, more_scores], 1)
         return boxes.clamp(0, 1), scores, losses
 
     def select(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

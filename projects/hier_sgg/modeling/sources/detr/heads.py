@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hier_sgg.errors import InputError
+
 from ...backbones import Features
 from ...backbones.detr import DetrBackbone, map_size
 from ...losses import global_mean
@@ -12,51 +14,59 @@ from .detector import Target, found_in
 from .proposer import Proposer
 from .refiner import Refiner
 
-SIDE, DIM = 24, 256  # Of the square map that the heads read.
-OWN_BOXES, THEIR_BOXES, TRUE_BOXES = 60, 40, 12  # Refined in each image; the last in training.
+DIM = 256  # Of the square map that the heads read.
+OWN_BOXES, DETECTOR_BOXES, TRUE_BOXES = 60, 40, 12  # Refined in each image; the last in training.
 CLASS_WEIGHT = 0.3
 
 
 class Heads(nn.Module):
-    """Mixes the two frozen maps, proposes boxes beside the detector's own, and refines them all.
+    """Mixes the frozen maps, proposes boxes beside the detector's own, and refines them all.
 
     Args:
         pretrained_rows: (C,) each class's index among the detector's, or -1.
+        side: that of the square map.
+        hears_detector: if not, they take only boxes from it, and work with any detector or none.
     """
 
-    in_features = "detr", "vit"
-
     def __init__(
-        self, backbone: DetrBackbone, pretrained_rows: Tensor, dropout: float = 0.1
+        self,
+        backbone: DetrBackbone,
+        pretrained_rows: Tensor,
+        dropout: float = 0.1,
+        side: int = 24,
+        hears_detector: bool = True,
     ) -> None:
         super().__init__()
-        raw_dim = backbone.vit_channels + backbone.output_shape()["detr"].channels
+        self.side, self.hears_detector = side, hears_detector and bool(backbone.class_names)
+        shapes = backbone.output_shape()
+        self.in_features = [x for x in ("detr", "vit")[not self.hears_detector :] if x in shapes]
+        if not self.in_features:
+            raise InputError("heads that read no detector need MODEL.DETR.VIT")
+        raw_dim = sum(shapes[name].channels for name in self.in_features)
+        heard = len(backbone.class_names) * self.hears_detector
         self.dropout = nn.Dropout2d(dropout)
         self.mix = nn.Linear(raw_dim, DIM)
-        self.proposer = Proposer(SIDE, DIM, len(pretrained_rows))
-        self.refiner = Refiner(DIM, raw_dim, pretrained_rows, len(backbone.class_names), dropout)
+        self.proposer = Proposer(side, DIM, len(pretrained_rows))
+        self.refiner = Refiner(DIM, raw_dim, pretrained_rows, heard, dropout)
 
     def forward(
         self, features: Features, targets: list[Target] | None
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-        raw = self.dropout(_square_map(features)).permute(0, 2, 3, 1)
+        raw = self.dropout(self._square_map(features)).permute(0, 2, 3, 1)
         maps, pretrained = self.mix(raw), found_in(features)
         rough, rough_logits = self.proposer(maps)
         proposals = []
         for image in range(len(features.image_sizes)):
-            own = self.proposer.best(rough[image].detach(), rough_logits[image].detach(), OWN_BOXES)
-            sure = (
-                pretrained[1][image]
-                .sum(1)
-                .topk(min(THEIR_BOXES, int(pretrained[1].shape[1])))
-                .indices
-            )
-            boxes = [own, pretrained[0][image, sure]]
+            own = rough[image].detach(), rough_logits[image].detach()
+            boxes = [self.proposer.best(*own, OWN_BOXES)]
+            sureness = pretrained[1][image].sum(1)
+            sure = sureness.topk(min(DETECTOR_BOXES, int(sureness.shape[0]))).indices
+            boxes.append(pretrained[0][image, sure])
             proposals.append(
                 torch.cat([*boxes, _shaken(targets[image].boxes)] if targets else boxes)
             )
         before = torch.stack(proposals).clamp(0, 1)
-        after, logits = self.refiner(maps, raw, before, pretrained)
+        after, logits = self.refiner(maps, raw, before, pretrained if self.hears_detector else None)
         if targets is None:
             return after, logits.sigmoid(), {}
 
@@ -77,20 +87,19 @@ class Heads(nn.Module):
         }
         return after[:, :-TRUE_BOXES], logits[:, :-TRUE_BOXES].sigmoid(), losses
 
+    def _square_map(self, features: Features) -> Tensor:
+        """(B, D, S, S): the detector's maps without their padding, and the ViT's."""
 
-def _square_map(features: Features) -> Tensor:
-    """(B, D, S, S): the detector's maps without their padding, and the ViT's."""
+        def resized(maps: Tensor) -> Tensor:
+            maps = maps.contiguous(memory_format=torch.channels_last)
+            return F.interpolate(maps, (self.side, self.side), mode="bilinear")
 
-    def resized(maps: Tensor) -> Tensor:
-        maps = maps.contiguous(memory_format=torch.channels_last)
-        return F.interpolate(maps, (SIDE, SIDE), mode="bilinear")
-
-    parts = []
-    for image, size in enumerate(features.image_sizes):
-        rows, columns = map_size(size)
-        parts.append(resized(features.maps["detr"][image : image + 1, :, :rows, :columns]))
-    vit = [resized(features.maps["vit"])] if "vit" in features.maps else []
-    return torch.cat([torch.cat(parts), *vit], 1)
+        parts = [resized(features.maps["vit"])] if "vit" in self.in_features else []
+        if self.hears_detector:
+            images = zip(features.maps["detr"].split(1), features.image_sizes, strict=True)
+            sized = ((maps, *map_size(size)) for maps, size in images)
+            parts.insert(0, torch.cat([resized(x[:, :, :h, :w]) for x, h, w in sized]))
+        return torch.cat(parts, 1)
 
 
 def _shaken(boxes: Tensor) -> Tensor:

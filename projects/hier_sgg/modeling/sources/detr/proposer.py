@@ -57,7 +57,7 @@ class Proposer(nn.Module):
         Each object is assigned the cells that already predict it best, as in TOOD (Feng et al.,
         2021), and a cell's target score grows with the overlap that its object has reached.
         """
-        true_boxes, labels, _ = target
+        true_boxes, labels = target.boxes, target.labels
         targets, box_error = torch.zeros_like(logits), 0 * boxes.sum()
         if len(labels):
             starts, ends = true_boxes[:, None, :2], true_boxes[:, None, 2:]
@@ -74,4 +74,4 @@ class Proposer(nn.Module):
             weights = fit[owners, cells] * ious.amax(1).clamp(min=0.3)[owners]
             targets[cells, labels[owners]] = weights
             box_error = (weights * generalized_box_iou_loss(boxes[cells], true_boxes[owners])).sum()
-        return target.class_error(logits, targets), box_error
+        return target.class_error(boxes.detach(), logits, targets), box_error

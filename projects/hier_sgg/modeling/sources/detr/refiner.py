@@ -20,6 +20,7 @@ class Refiner(nn.Module):
     Args:
         dim, raw_dim: the channels of the mixed map, and of the pretrained one.
         pretrained_rows: (C,) each class's index among the detector's `num_pretrained`, or -1.
+            With none of those, it hears no detector.
     """
 
     pretrained_rows: Tensor
@@ -46,18 +47,20 @@ class Refiner(nn.Module):
         )
         self.by_class = Classifier(width + raw_dim, len(pretrained_rows), std=0.02)
         nn.init.constant_(self.by_class.bias, RARE)
-        self.trust = nn.Parameter(torch.ones(()))  # In the detector's score for the same class.
+        if num_pretrained:  # The trust in the detector's score for the same class.
+            self.trust = nn.Parameter(torch.ones(()))
         self.shifts = Classifier(width, 4, std=0.0)
 
     def forward(
-        self, maps: Tensor, raw: Tensor, boxes: Tensor, pretrained: tuple[Tensor, Tensor]
+        self, maps: Tensor, raw: Tensor, boxes: Tensor, pretrained: tuple[Tensor, Tensor] | None
     ) -> tuple[Tensor, Tensor]:
         """(B, Q, 4) better `boxes` and (B, Q, C) logits. `pretrained` is the detector's output."""
         size = (boxes[:, :, 2:] - boxes[:, :, :2]).clamp(min=0.005)
         around = boxes + SURROUNDINGS * torch.cat([-size, size], 2)
-        # What the detector says of the boxes that are nearly this one.
-        overlap = pairwise_ious(boxes, pretrained[0])[..., None].square()
-        opinion = (overlap * pretrained[1][:, None]).amax(2)
+        opinion = boxes[:, :, :0]  # What the detector says of the boxes that are nearly this one.
+        if pretrained is not None:
+            overlap = pairwise_ious(boxes, pretrained[0])[..., None].square()
+            opinion = (overlap * pretrained[1][:, None]).amax(2)
         evidence = [
             pool(self.narrow(maps), around, BINS).flatten(2),
             pool(maps, boxes, 1).flatten(2),
@@ -65,7 +68,8 @@ class Refiner(nn.Module):
         ]
         hidden = self.mlp(torch.cat(evidence, 2))
         logits = self.by_class(torch.cat([hidden, pool(raw, boxes, 1).flatten(2)], 2))
-        logits = logits + 3 * self.trust * as_ours(opinion, self.pretrained_rows)
+        if pretrained is not None:
+            logits = logits + 3 * self.trust * as_ours(opinion, self.pretrained_rows)
         return boxes + 0.1 * self.shifts(hidden) * size.repeat(1, 1, 2), logits
 
     @staticmethod
@@ -73,7 +77,7 @@ class Refiner(nn.Module):
         before: Tensor, after: Tensor, logits: Tensor, target: Target
     ) -> tuple[Tensor, Tensor]:
         """One image's summed class and box errors. Each object's boxes share one box's weight."""
-        true_boxes, labels, _ = target
+        true_boxes, labels = target.boxes, target.labels
         targets, box_error = torch.zeros_like(logits), 0 * after.sum()
         if len(labels):
             quality = (pairwise_ious(after.detach(), true_boxes) - NEAR) / (HIT - NEAR)
@@ -82,4 +86,4 @@ class Refiner(nn.Module):
             near, owners = after[ious > NEAR], owners[ious > NEAR]
             errors = generalized_box_iou_loss(near, true_boxes[owners])
             box_error = (errors / owners.bincount()[owners]).sum()
-        return target.class_error(logits, targets), box_error
+        return target.class_error(after.detach(), logits, targets), box_error

@@ -1,6 +1,7 @@
 """The source itself: its settings, and the way between its tensors and `Objects`."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from hier_sgg.data import LabelSpace, OutputWords
 from hier_sgg.errors import InputError, at_least_one, one_of
 
-from ...backbones import DetrBackbone, Features
+from ...backbones import DetrBackbone, Features, add_detr_config
 from ...objects import Objects, Truth, extent_of
 from ..base import SOURCE_REGISTRY, Source, SourceOutput
 from .classes import detector_classes
@@ -19,10 +20,18 @@ from .families import Families
 from .heads import Heads
 from .tuned_decoder import TunedDecoder
 
-_TUNERS: dict[str, Callable[[DetrBackbone, Tensor, float], nn.Module | None]] = {
-    "none": lambda backbone, rows, dropout: None,
-    "decoder": lambda backbone, rows, dropout: TunedDecoder(backbone, rows),
-    "heads": Heads,
+_OF_HEADS = "NAME", "SIZE", "VIT_SIZE", "TUNE", "GRID", "TRUST", "NMS_THRESH"
+
+
+def _heads(backbone: DetrBackbone, rows: Tensor, own: CfgNode, hears: bool = True) -> Heads:
+    return Heads(backbone, rows, own.DROPOUT, at_least_one("MODEL.DETR.GRID", own.GRID), hears)
+
+
+_TUNERS: dict[str, Callable[[DetrBackbone, Tensor, CfgNode], nn.Module | None]] = {
+    "none": lambda backbone, rows, own: None,
+    "decoder": lambda backbone, rows, own: TunedDecoder(backbone, rows),
+    "heads": _heads,
+    "vit_heads": partial(_heads, hears=False),
 }
 
 
@@ -31,9 +40,12 @@ class Detr(Source):
     """
     Args:
         is_sought: (C,) bool, the classes to look for at inference; by default all.
+        completeness: as `Target` has it.
     """
 
-    free_settings = tuple(f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH"))
+    free_settings = tuple(
+        f"MODEL.DETR.{key}" for key in ("NAME", "DETECTIONS", "NMS_THRESH", "TRUST", "COMPLETENESS")
+    )
     is_traceable = True
     own_class: Tensor
     is_sought: Tensor
@@ -46,9 +58,10 @@ class Detr(Source):
         detector: Detector,
         is_sought: Tensor | None = None,
         lr_factor: float = 1.0,
+        completeness: float = 1.0,
     ) -> None:
         super().__init__(labels=labels)
-        self.detector, self.lr_factor = detector, lr_factor
+        self.detector, self.lr_factor, self.completeness = detector, lr_factor, completeness
         self.in_features = getattr(detector.tuned, "in_features", ())
         places = {name: place for place, name in enumerate(labels.source_classes)}
         own_class = torch.tensor([places.get(name, -1) for name in labels.objects])
@@ -61,14 +74,32 @@ class Detr(Source):
     @staticmethod
     def add_config(cfg: CfgNode) -> None:
         own = cfg.MODEL.DETR
-        # What learns the data's classes: "none", the detector's own "decoder", or new "heads".
+        # What learns the data's classes: "none", the detector's own "decoder", new "heads", or
+        # "vit_heads" that read the ViT alone.
         own.TUNE = "heads"
         own.DROPOUT = 0.1
+        own.GRID = 24  # The side of the square map that the heads read.
+        # Under 1 for data that boxes only part of each photo: the weight of what it leaves unsaid.
+        own.COMPLETENESS = 1.0
+        # [a, b]: beside the tuned scores, the detector's probability p counts as a × p ** b.
+        own.TRUST = [0.6, 16.0]
         own.ALIASES = []  # [our class, the detector's] where the two have other names.
         own.EXTRA_CLASSES = []  # The detector's classes to keep though the data lacks them.
         own.DETECTIONS = 48  # The most objects in an image.
         own.NMS_THRESH = 0.4  # Within a class.
         cfg.SOLVER.DETECTOR_LR_FACTOR = 1.0  # For TUNE's heads; its decoder gets a tenth.
+
+    @classmethod
+    def fit_settings(cls, cfg: CfgNode, weights: Any) -> None:
+        """Trained heads see photos as they did, where the config has the default for that."""
+        if weights.info and any(name.startswith("detector.tuned.") for name in weights.tensors):
+            own, trained, default = cfg.MODEL.DETR, weights.info.cfg.MODEL.DETR, CfgNode()
+            default.update(MODEL=CfgNode(), SOLVER=CfgNode())
+            add_detr_config(default)
+            cls.add_config(default)
+            own.update(
+                {key: trained[key] for key in _OF_HEADS if own[key] == default.MODEL.DETR[key]}
+            )
 
     @classmethod
     def from_config(cls, cfg: CfgNode, backbone: DetrBackbone) -> dict[str, Any]:
@@ -86,7 +117,7 @@ class Detr(Source):
         classes = labels.source_classes
         founders = [classes.index(labels.founder_of(name)) for name in classes]
         # The tuned layers hear what the detector says of "person" as evidence of "man" too.
-        tuned = tuner(backbone, rows.where(rows >= 0, rows[founders]), own.DROPOUT)
+        tuned = tuner(backbone, rows.where(rows >= 0, rows[founders]), own)
         if tuned is None and (rows < 0).all():
             raise InputError(
                 f"{own.NAME} knows none of the data's classes. Tune it with MODEL.DETR.TUNE, or "
@@ -98,6 +129,7 @@ class Detr(Source):
             tuned,
             learned=[tuned is not None and labels.object_counts[i] > 0 for i in places],
             families=Families(founders) if len(set(founders)) < len(classes) else None,
+            trust=own.TRUST,
             limit=at_least_one("MODEL.DETR.DETECTIONS", own.DETECTIONS),
             nms_thresh=own.NMS_THRESH,
         )
@@ -105,6 +137,7 @@ class Detr(Source):
             "labels": labels,
             "detector": detector,
             "is_sought": torch.from_numpy(OutputWords.of(cfg).of_class[places] >= 0),
+            "completeness": own.COMPLETENESS,
             "lr_factor": cfg.SOLVER.DETECTOR_LR_FACTOR * getattr(tuned, "lr_factor", 1),
         }
 
@@ -138,4 +171,4 @@ class Detr(Source):
         if truth.known_classes is not None:
             rows = self.own_class[truth.known_classes]
             known = torch.zeros_like(self.is_sought).index_fill_(0, rows[rows >= 0], True)
-        return Target(boxes[labels >= 0], labels[labels >= 0], known)
+        return Target(boxes[labels >= 0], labels[labels >= 0], known, self.completeness)

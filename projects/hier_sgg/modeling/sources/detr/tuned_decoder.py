@@ -83,7 +83,7 @@ def set_losses(logits: Tensor, boxes: Tensor, targets: list[Target]) -> dict[str
     logits = among_known(logits, None if known is None else known[:, None])
     classes = torch.full(logits.shape[:2], background, device=logits.device)
     error, count = boxes.new_zeros(()), 0
-    for image, (true_boxes, labels, _) in enumerate(targets):
+    for image, (true_boxes, labels, *_) in enumerate(targets):
         ours, true = (box_convert(x, "xyxy", "cxcywh") for x in (boxes[image], true_boxes))
         distance = L1_WEIGHT * (ours[:, None] - true).abs().sum(2)
         cost = distance - logits[image].softmax(1)[:, labels]
