@@ -44,3 +44,10 @@ def test_a_crowd_is_merged_as_if_every_pair_were_compared(monkeypatch):
     assert ((owners >= 0) & (owners != np.arange(len(owners)))).any()
     monkeypatch.setattr(neighbours, "FEW", len(owners))
     assert np.array_equal(owners, merge_objects(graph))
+
+
+@pytest.mark.parametrize(("score", "owners"), [(0.9, [0, -1]), (1.0, [0, 1])])
+def test_one_detection_under_two_names_is_one_thing_unless_it_is_annotated(score, owners):
+    names, boxes = Vocabulary(("tv", "monitor"), ()), [[3, 4, 50, 40]] * 2
+    graph = SceneGraph.build(names, "", boxes, [0, 1], scores=[score] * 2)
+    assert merge_objects(graph).tolist() == owners

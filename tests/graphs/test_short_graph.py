@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
-from hier_sgg.graphs.short_graph import short_graph, without_strays
-from hier_sgg.structures import SceneGraph, Vocabulary
+from hier_sgg.graphs import choose_relations
+from hier_sgg.graphs.short_graph import distinct_things, without_strays
+from hier_sgg.hierarchy import hierarchy_for
+from hier_sgg.structures import Candidates, SceneGraph, Vocabulary
 
 NAMES = Vocabulary(("person", "shirt", "hat", "jacket"), ("wear", "on"))
 SURE = (0.3, 0.1)
@@ -15,6 +18,15 @@ def graph(objects, relations):
         NAMES, "", boxes, labels, rows, scores=scores, predicate_scores=chances
     )
     return found.select_relations(found.rank_order())
+
+
+def short_graph(ranked, min_score=None, sure=(0.0, 0.0)):
+    scores = np.eye(2, dtype=np.float32)[ranked.predicates] * ranked.predicate_scores[:, None]
+    candidates = Candidates(ranked.select_relations(slice(0)), ranked.pairs, scores)
+    hierarchy = hierarchy_for(NAMES.predicates)
+    return choose_relations(
+        candidates, hierarchy, detected=True, min_score=min_score, sure_scores=sure
+    )
 
 
 HEDGED = graph(
@@ -31,7 +43,7 @@ HEDGED = graph(
 
 
 def test_repeats_and_guesses_go():
-    assert without_strays(short_graph(HEDGED, sure=SURE)).to_sentences() == ["person wear shirt"]
+    assert short_graph(HEDGED, sure=SURE).to_sentences() == ["person wear shirt"]
 
 
 def test_a_doubtful_second_class_for_a_box_goes_but_a_confident_one_stays():
@@ -43,7 +55,7 @@ def test_a_doubtful_second_class_for_a_box_goes_but_a_confident_one_stays():
 
 def test_with_a_lowest_score_only_repeats_go():
     kept = short_graph(HEDGED, 0.01, SURE)
-    assert kept.scores[kept.pairs[:, 1]].tolist() == pytest.approx([0.8, 0.4, 0.25])
+    assert sorted(kept.scores[kept.pairs[:, 1]]) == pytest.approx([0.25, 0.4, 0.8])
 
 
 @pytest.mark.parametrize(("chance", "kept"), [(0.01, ["shirt"]), (0.2, ["shirt", "jacket"])])
@@ -56,7 +68,7 @@ def test_two_sure_names_for_one_box_both_stay_only_if_they_are_related(chance, k
     found = graph(objects, [(0, 1, 0, 0.6), (0, 2, 0, 0.6), (2, 1, 1, chance)])
     assert short_graph(found, sure=SURE).label_names[1:] == kept
     stepped_back = found.select_relations(slice(2))
-    assert short_graph(stepped_back, sure=SURE, ranked=found).label_names[1:] == kept
+    assert distinct_things(stepped_back, found).label_names[1:] == kept
 
 
 @pytest.mark.parametrize(("chance", "count"), [(0.05, 1), (0.03, 0)])

@@ -18,6 +18,7 @@ from hier_sgg.data import OutputWords, SceneGraphMapper
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.structures import SceneGraph, Vocabulary, write_jsonl
+from hier_sgg.training.fine_tuning import keep_ranking
 
 # The start knows cat, mat and hat, and on, sitting on, left of and right of.
 WORDS = Vocabulary(("kitten", "mat", "yak"), ("on", "standing on"))
@@ -188,3 +189,11 @@ def test_a_set_with_left_of_has_right_of_in_its_mirror_images():
     mapper = SceneGraphMapper(vocabulary=LABELS.vocabulary)
     known = mapper._known_names(Vocabulary(LABELS.objects, ("left of",)))["known_predicates"]
     assert known.tolist() == [False, False, True, True]
+
+
+def test_the_scale_of_a_named_models_scores_comes_with_its_thresholds():
+    cfg, trained = load_config("small/fast.yaml"), load_config("default.yaml")
+    assert cfg.TEST.SURE_SCORES != trained.TEST.SURE_SCORES
+    keep_ranking(cfg, trained)
+    assert cfg.TEST.SURE_SCORES == trained.TEST.SURE_SCORES
+    assert cfg.MODEL.ROI_RELATION_HEAD.LABEL_RATE == trained.MODEL.ROI_RELATION_HEAD.LABEL_RATE < 1

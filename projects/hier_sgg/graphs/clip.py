@@ -10,6 +10,7 @@ import numpy as np
 
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Hierarchy
+from hier_sgg.hierarchy.specific import as_true, word_chances
 from hier_sgg.hierarchy.tree import pair_scores
 from hier_sgg.structures import Candidates, SceneGraph, renumber_pairs
 
@@ -115,13 +116,16 @@ class Clip:
 
         ends = [keys[row] for row in rows]
         self._held_objects = dict(zip(ends, graph.scores.tolist(), strict=True))
-        relations = zip(graph.pairs, graph.predicates, graph.predicate_scores, strict=True)
+        is_chosen, own = np.isin(np.arange(len(keys)), rows), np.arange(len(graph.pairs))
+        as_label = pair_scores(graph, _among(favoured, is_chosen))[own, graph.predicates]
+        relations = zip(graph.pairs, graph.predicates, as_label, strict=True)
         self._held_relations = {(ends[a], ends[b]): (k, score) for (a, b), k, score in relations}
 
-        present = _among(candidates, np.isin(np.arange(len(keys)), rows))
-        chances = pair_scores(graph, present)[np.arange(len(graph.pairs)), graph.predicates]
+        present = _among(candidates, is_chosen)
+        chances = word_chances(pair_scores(graph, present), hierarchy, options.get("verb_rate", 1))
+        chances = chances[own, graph.predicates].astype(np.float32)
         graph = replace(graph, scores=present.objects.scores, predicate_scores=chances)
-        return hierarchy.add_parents(graph.select_relations(graph.rank_order()), present), rows
+        return as_true(hierarchy.add_parents(graph, present), options.get("label_rate", 1)), rows
 
 
 class _PairMeans:

@@ -32,7 +32,10 @@ def merge_objects(graph: SceneGraph) -> np.ndarray:
         nested = (shared > 0.5 * np.minimum(areas[near], areas[best])) & (doubtful | (iou > 0.25))
         same_class = graph.labels[near] == graph.labels[best]
         copies = near[same_class & ((iou > same_object) | (nested & weaker))]
-        rivals = near[~same_class & ((doubtful & (iou > _RIVAL_IOU)) | (weaker & (iou > 0.85)))]
+        # One detection may come under two names, as DETR's "tv" does under "monitor" too.
+        is_twin = (scores[near] == scores[best]) & (scores[best] < 1) & (iou > 0.999)
+        is_rival = (doubtful & (iou > _RIVAL_IOU)) | (weaker & (iou > 0.85)) | is_twin
+        rivals = near[~same_class & is_rival]
         owners[copies], owners[rivals] = best, -1
         pending[copies] = pending[rivals] = False
     return owners

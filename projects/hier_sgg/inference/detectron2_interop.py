@@ -15,7 +15,7 @@ from hier_sgg.structures import SceneGraph
 
 
 def model_config(weights: StrPath | None = None) -> CfgNode:
-    """The config of a model file, of the run in a folder, or for None, of the bundled model.
+    """The config of a model file, of the run in a folder, or for None, of the default model.
 
     Its DATASETS.TEST names metadata with the model's classes, which is where `Visualizer` looks.
     """
@@ -41,6 +41,8 @@ def to_scene_graph(
         top_k=top_k,
         min_score=min_score,
         sure_scores=cfg.TEST.SURE_SCORES,
+        verb_rate=cfg.MODEL.ROI_RELATION_HEAD.VERB_RATE,
+        label_rate=cfg.MODEL.ROI_RELATION_HEAD.LABEL_RATE,
         nms=triplet_nms(cfg),
     )
 

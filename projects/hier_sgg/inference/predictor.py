@@ -59,7 +59,7 @@ class SceneGraphPredictor:
     """Threads may share one predictor.
 
     Args:
-        weights: a `.safetensors` model or the folder of its run; by default, the bundled model.
+        weights: a named model, a `.safetensors` file or the folder of a run; by default "default".
         objects, predicates: the words to answer in: a list, text with commas, a file with one a
             line, or "vrd", "vg150" or "psg". By default, the model's own.
         detector: a `transformers` detector to take the objects from: a name on the hub, or a
@@ -129,7 +129,7 @@ class SceneGraphPredictor:
         self.sure_scores = cfg.TEST.SURE_SCORES
         if self.detector:  # Its own threshold and post-processing say what is a guess or a repeat.
             self.vocabulary = Vocabulary(self.detector.words, self.vocabulary.predicates)
-            self.sure_scores, self.nms = (0.0, 0.0), None
+            self.sure_scores, self.nms = (0.0, self.sure_scores[1]), None
         self.mapper = SceneGraphMapper(cfg, False)
         self.shorter_side = cfg.INPUT.MIN_SIZE_TEST and max(cfg.INPUT.MIN_SIZE_TEST, SHORTER_SIDE)
         self._reported_names = {""}
@@ -234,6 +234,8 @@ class SceneGraphPredictor:
             confidence=self.confidence,
             calibration=self.calibration,
             sure_scores=self.sure_scores,
+            verb_rate=self.cfg.MODEL.ROI_RELATION_HEAD.VERB_RATE,
+            label_rate=self.cfg.MODEL.ROI_RELATION_HEAD.LABEL_RATE,
             nms=self.nms,
         )
         size = inputs["width"], inputs["height"]

@@ -47,6 +47,18 @@ def among_known(logits: Tensor, known: Tensor | None) -> Tensor:
     return logits.masked_fill(nn.functional.pad(~known, (0, 1)), _LEFT_OUT)
 
 
+def entropy_among(logits: Tensor, targets: Tensor, rivals: Tensor) -> Tensor:
+    """The cross-entropy of (rows, names + 1) `logits`, given that the label is one of `rivals`.
+
+    Those are (rows, names) or (names,) bool. Each row with such a label counts once.
+    """
+    shares = targets[:, :-1] * rivals
+    rows = shares.any(1)
+    logs = among_known(logits[rows], rivals.expand_as(shares)[rows])[:, :-1].log_softmax(1)
+    shares = nn.functional.normalize(shares[rows], p=1)
+    return global_mean(-(shares * logs).sum(), len(shares))
+
+
 class WeightedCrossEntropy(nn.Module):
     """Cross-entropy as a class-weighted mean. Background is the last class.
 

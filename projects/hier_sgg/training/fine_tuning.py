@@ -9,6 +9,7 @@ from detectron2.config import CfgNode
 from hier_sgg.annotations import Dataset
 from hier_sgg.checkpoint.transfer import Build, carry_over, name_axes, respelled
 from hier_sgg.checkpoint.weights import Weights
+from hier_sgg.config.model_checks import RATES
 from hier_sgg.errors import InputError
 from hier_sgg.hierarchy import Calibration
 from hier_sgg.modeling import SceneGraphRCNN
@@ -45,7 +46,7 @@ class FineTuning:
         if not (start and start.labels and start.has_relations):
             return None
         if start.info:
-            keep_ranking(model.ROI_RELATION_HEAD, start.info.cfg.MODEL.ROI_RELATION_HEAD)
+            keep_ranking(cfg, start.info.cfg)
         tuning = cls(cfg, start, train)
         score_in_data_words(cfg, train.vocabulary, start)
         if solver.TUNING_EPOCHS > 0:
@@ -105,8 +106,12 @@ class FineTuning:
         return set(stored) - set(misshapen)
 
 
-def keep_ranking(head: CfgNode, earlier: CfgNode) -> None:
-    """Weigh predicates against each other as the `earlier` head did, where `head` does not say."""
+def keep_ranking(cfg: CfgNode, trained: CfgNode) -> None:
+    """Weigh predicates against each other as the `trained` model did, where `cfg` does not say."""
+    head, earlier = cfg.MODEL.ROI_RELATION_HEAD, trained.MODEL.ROI_RELATION_HEAD
+    if head.LABEL_RATE == 1 != earlier.LABEL_RATE:  # The scores' scale comes with its thresholds.
+        cfg.TEST.SURE_SCORES = trained.TEST.SURE_SCORES
     if head.LOGIT_ADJUSTMENT is None:
         head.LOGIT_ADJUSTMENT = earlier.LOGIT_ADJUSTMENT
+    head.update({key: earlier[key] for key in RATES if head[key] == 1})
     head.TEXT.RIVALS = head.TEXT.RIVALS or earlier.TEXT.RIVALS

@@ -137,7 +137,7 @@ def _for_scoring(cfg: CfgNode, weights: Weights) -> CfgNode:
         head = cfg.MODEL.ROI_RELATION_HEAD
         head.IN_FEATURES = head.IN_FEATURES or trained.MODEL.ROI_RELATION_HEAD.IN_FEATURES
         if has_output_words(weights):
-            keep_ranking(head, trained.MODEL.ROI_RELATION_HEAD)
+            keep_ranking(cfg, trained)
         check_same_model(cfg, trained)
     if has_output_words(weights):
         trained_words = Vocabulary((), ())

@@ -71,7 +71,8 @@ def select(
         raise InputError(f"the lowest score to show must be from 0 to 1, not {min_score}")
     total = len(graph.pairs)
     graph = finite_part(graph)
-    graph = graph.select_relations(graph.rank_order())
+    if not graph.trimmed:  # A short graph has its own order.
+        graph = graph.select_relations(graph.rank_order())
     predicted = is_predicted(graph)
     names, scores = graph.predicate_names, graph.triplet_scores
 

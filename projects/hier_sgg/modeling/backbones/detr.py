@@ -150,7 +150,7 @@ def add_detr_config(cfg: CfgNode) -> None:
 @BACKBONE_REGISTRY.register()
 def build_detr_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> DetrBackbone:
     model, detr = cfg.MODEL, cfg.MODEL.DETR
-    reads_vit = detr.TUNE == "heads" or "vit" in model.ROI_RELATION_HEAD.IN_FEATURES
+    reads_vit = detr.TUNE.endswith("heads") or "vit" in model.ROI_RELATION_HEAD.IN_FEATURES
     return DetrBackbone(
         detr.NAME,
         detr.VIT if reads_vit else "",

@@ -10,10 +10,11 @@ from torch import Tensor
 
 from hier_sgg.data import LabelSpace, OutputWords
 from hier_sgg.errors import InputError, did_you_mean, some_of
+from hier_sgg.hierarchy.specific import verb_of
 from hier_sgg.structures import adjust_for_prior
 from hier_sgg.words import match_names
 
-from ..losses import PredicateLoss, WeightedCrossEntropy, check_tau
+from ..losses import PredicateLoss, WeightedCrossEntropy, check_tau, entropy_among
 from ..precision import full_precision
 from ..stage import Stage, look_up
 from .terms import Terms
@@ -30,6 +31,8 @@ class PredicateClassifier(Stage):
 
     Args:
         words: the predicates to answer in; by default those of `labels`.
+        verb_weight: of a second loss, on the choice among verbs where the label is one. A general
+            label such as "on" leaves that choice open, so the first loss teaches it slowly.
         logit_adjustment: the τ of `adjust_for_prior`.
         given_related: give each predicate's probability given that the pair is related.
         for_tde: also learn to answer without the prior, which TDE will take away.
@@ -40,6 +43,7 @@ class PredicateClassifier(Stage):
 
     is_open, is_traceable = False, True
     counts: Tensor
+    is_verb: Tensor
     columns: Tensor | None
 
     @configurable
@@ -50,6 +54,7 @@ class PredicateClassifier(Stage):
         words: Sequence[str] = (),
         criterion: WeightedCrossEntropy | None = None,
         loss_weight: float = 1.0,
+        verb_weight: float = 0.0,
         logit_adjustment: float = 0.0,
         given_related: bool = False,
         for_tde: bool = False,
@@ -57,7 +62,9 @@ class PredicateClassifier(Stage):
         super().__init__()
         self.labels, self.words = labels, tuple(words or labels.predicates)
         self.criterion = criterion or WeightedCrossEntropy(labels.predicate_counts)
-        self.loss_weight = loss_weight
+        self.loss_weight, self.verb_weight = loss_weight, verb_weight
+        is_verb = torch.tensor([bool(verb_of(name)) for name in labels.predicates])
+        self.register_buffer("is_verb", is_verb, persistent=False)
         self.logit_adjustment = check_tau("LOGIT_ADJUSTMENT", logit_adjustment)
         self.given_related, self.for_tde = given_related, for_tde
         if for_tde and type(self).probabilities is not PredicateClassifier.probabilities:
@@ -82,6 +89,7 @@ class PredicateClassifier(Stage):
             "words": OutputWords.of(cfg).vocabulary.predicates,
             "criterion": criterion,
             "loss_weight": head.LOSS.FINE_WEIGHT,
+            "verb_weight": head.LOSS.VERB_WEIGHT,
             "logit_adjustment": head.LOGIT_ADJUSTMENT or 0.0,
             "given_related": cfg.TEST.GIVEN_RELATED,
             "for_tde": bool(head.TDE),
@@ -103,10 +111,14 @@ class PredicateClassifier(Stage):
             known: (P, K) bool, the predicates that each pair's data set has; None for all.
         """
         with full_precision(targets.device):
-            logits = self(terms.total)
-            losses = {"loss_predicate": self.criterion(terms.with_prior(logits), targets, known)}
+            plain = self(terms.total)
+            logits = terms.with_prior(plain)
+            losses = {"loss_predicate": self.criterion(logits, targets, known)}
             if self.for_tde and terms.prior is not None:
-                losses["loss_without_prior"] = self.criterion(logits, targets, known)
+                losses["loss_without_prior"] = self.criterion(plain, targets, known)
+            if self.verb_weight:
+                rivals = self.is_verb if known is None else known & self.is_verb
+                losses["loss_verb"] = self.verb_weight * entropy_among(logits, targets, rivals)
         return {name: self.loss_weight * loss for name, loss in losses.items()}
 
     def probabilities(self, terms: Terms) -> Tensor:

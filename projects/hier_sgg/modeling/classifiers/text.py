@@ -13,7 +13,6 @@ from hier_sgg.data import LabelSpace, listed_words
 from hier_sgg.errors import at_least_one
 from hier_sgg.hierarchy.embedding import senses_of
 from hier_sgg.hierarchy.lexicon import english_senses, known_sense
-from hier_sgg.structures import adjust_for_prior
 from hier_sgg.words import DEFAULT_ENCODER, match_names
 
 from ..layers import linear
@@ -103,20 +102,26 @@ class Text(PredicateClassifier):
     def forward(self, vectors: Tensor) -> Tensor:
         return torch.cat([self._logits(vectors, self.word_vectors.own()), vectors[:, -1:]], 1)
 
-    def probabilities(self, terms: Terms) -> Tensor:
+    def rival_logits(self, terms: Terms) -> Tensor:
         vectors, own = terms.total, self.word_vectors.own()
-        with full_precision(own.device):
-            # Of what is not in its vector, a new word takes that of the nearest trained one.
-            rows = self.trained_rows
-            if len(self.new_vectors):
-                rows = torch.cat([rows, (self.new_vectors @ own.T).argmax(1)])
-            logits = self._logits(vectors, torch.cat([own[self.trained_rows], self.new_vectors]))
+        logits = self._logits(vectors, torch.cat([own[self.trained_rows], self.new_vectors]))
         if terms.prior is not None:
-            logits = logits + terms.prior[:, rows] - terms.prior[:, -1:]
-        if not self.given_related:
-            logits = torch.cat([logits, vectors[:, -1:]], 1)
-        chances = logits.softmax(1)[:, self.places] * self.shares
-        return adjust_for_prior(chances, self.counts[rows[self.places]], self.logit_adjustment)
+            logits = logits + terms.prior[:, self._rival_rows()] - terms.prior[:, -1:]
+        return torch.cat([logits, vectors[:, -1:]], 1)
+
+    def rival_counts(self) -> Tensor:
+        return self.counts[self._rival_rows()]
+
+    def in_words(self, shares: Tensor) -> Tensor:
+        return shares[:, self.places] * self.shares
+
+    def _rival_rows(self) -> Tensor:
+        """(n,) trained predicates. A new word takes the counts and priors of the nearest one."""
+        if not len(self.new_vectors):
+            return self.trained_rows
+        with full_precision(self.new_vectors.device):
+            nearest = (self.new_vectors @ self.word_vectors.own().T).argmax(1)
+        return torch.cat([self.trained_rows, nearest])
 
     def _logits(self, vectors: Tensor, words: Tensor) -> Tensor:
         """(P, n) of (P, W) vectors and (n, D) word vectors."""
