@@ -125,8 +125,14 @@ def _resize(graph: Any, maps: Any, size: Any, *_: Any) -> Any:
     )
 
 
+def _count_up(graph: Any, mask: Any, dim: Any, *_: Any) -> Any:
+    """The exporter may leave the mask as booleans, which ONNX cannot sum."""
+    return graph.op("CumSum", graph.op("Cast", mask, to_i=onnx.TensorProto.INT64), dim)
+
+
 _TRANSLATIONS: dict[str, Any] = {
     "aten::asinh": _asinh,
+    "aten::cumsum": _count_up,
     "aten::scatter_reduce": _scatter_max,
     "aten::_upsample_bilinear2d_aa": _resize,
 }
