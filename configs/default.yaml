@@ -1,16 +1,17 @@
-# The bundled model. tools/make_default_model.py gives it its data; docs/default_model.md has more.
+# The model `default`. tools/make_models.py trains it; docs/named_models.md has its card.
 _BASE_: small/fast.yaml
+INPUT: {RANDOM_FLIP: none}
 MODEL:
   DETR:
-    EXTRA_CLASSES: # COCO's, where VRD has no name for them.
-      [apple, backpack, banana, baseball bat, baseball glove, bird, book, broccoli, cake, carrot,
-       cow, donut, fork, frisbee, hair drier, hot dog, knife, microwave, orange, parking meter,
-       remote, sandwich, scissors, sheep, spoon, stop sign, teddy bear, tennis racket, toaster,
-       toilet, toothbrush, wine glass, zebra]
+    VIT_SIZE: 224
+    COMPLETENESS: 0.3
+    TRUST: [1.0, 8.0]
+    NMS_THRESH: 0.3
   ROI_RELATION_HEAD:
     SAMPLER: {OBJECTS: 32, PAIRS: 64}
-    LOGIT_ADJUSTMENT: 0.15
+    LOSS: {VERB_WEIGHT: 0.3}
+    VERB_RATE: 0.33
+    LABEL_RATE: 0.3
     TEXT: {RIVALS: [vrd]}
-SOLVER: {MAX_ITER: 2000, IMS_PER_BATCH: 6, LAYOUTS_PER_BATCH: 36, BASE_LR: 0.004}
-TEST: {PREDICATES: [vrd]}
+TEST: {SURE_SCORES: [0.3, 0.35]}
 OUTPUT_DIR: output/default

@@ -44,7 +44,7 @@ def rival_hierarchies(own: Hierarchy, args: argparse.Namespace) -> dict[str, lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--weights", help="a model, or the folder of its run; by default, the bundled one")
+    add("--weights", help="a model, or the folder of its run; by default, `default`")
     add("--test", required=True)
     add("--val", help="calibrate anew on this data, and compare hierarchies")
     add("--train", help="training annotations; adds the usage method")

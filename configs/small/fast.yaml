@@ -1,5 +1,5 @@
-# A detector and relations in any words, from a few hundred photos, on a CPU. It has the bundled
-# model's parts, so it can start from MODEL.WEIGHTS default. Give it DATASETS.TRAIN and TEST.
+# A detector and relations in any words, from a few hundred photos, on a CPU. It has the named
+# models' parts, so it can start from MODEL.WEIGHTS default. Give it DATASETS.TRAIN and TEST.
 _BASE_: closed.yaml
 MODEL:
   ROI_RELATION_HEAD:

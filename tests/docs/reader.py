@@ -79,6 +79,7 @@ def write_files(folder):
     tasks = [task(CUP, TABLE, relation(), image=f"/data/upload/1/{name}.jpg") for name in "cdef"]
     (folder / "export.json").write_text(json.dumps(tasks))
     Image.fromarray(paint()).resize((640, 480)).save(folder / "photo.jpg")
+    Image.open(folder / "photo.jpg").save(folder / "camera.png")
     shutil.copy(folder / "photo.jpg", folder / "photos/000000000042.jpg")
     detection = {"image_id": 42, "bbox": [10, 20, 200, 300], "score": 0.9}
     results = [detection | {"category_id": number} for number in (1, 19)]

@@ -93,7 +93,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--scale", type=int, default=1, metavar="N", help="N times the images")
     add("--photos", type=_photos_in, default=[], metavar="DIR", help="real photos to use")
     add("--annotations", nargs="+", default=[], metavar="PATH", help="for pictures and context")
-    add("--weights", metavar="W", help="the model for predict (default: the bundled one)")
+    add("--weights", metavar="W", help="the model for predict (by default, `default`)")
     add("--config-file", metavar="FILE", help="the config for models, training and stages")
     add("--set", nargs="+", default=[], metavar="KEY VALUE", help="settings for those, and context")
     args = parser.parse_args()

@@ -15,7 +15,7 @@ from .weights import Weights
 def read_info(
     weights: StrPath | None, objects: Words | None = None, predicates: Words | None = None
 ) -> ModelInfo:
-    """Of a model file, of the run in a folder, or for None, of the bundled model.
+    """Of a model file, of the run in a folder, or for None, of the default model.
 
     Args:
         objects, predicates: the words for its config to answer in, in place of its own.

@@ -6,7 +6,6 @@ the hierarchy), "calibration" and "validation".
 
 import json
 from dataclasses import asdict, dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,11 @@ from hier_sgg.config import default_config
 from hier_sgg.errors import InputError
 from hier_sgg.files import StrPath, atomic_write
 from hier_sgg.hierarchy import Calibration
+from hier_sgg.pretrained import NAMED_MODELS, model_path
 
 # A file of version 1 lacks the newer settings, whose defaults describe it, so it opens as it is.
 FORMAT_VERSION = 2
 FINAL_MODEL = "model_final.safetensors"
-DEFAULT_MODEL = Path(str(resources.files("hier_sgg") / "pretrained" / "default.safetensors"))
 _FOLDER_KEYS = ("NAME", "VIT")  # In MODEL.DETR: a name on the hub, or a folder.
 
 
@@ -37,9 +36,14 @@ class ModelInfo:
 
 
 def locate(weights: StrPath | None) -> str:
-    """A file as it is, a run's folder as its model, and None or "default" as the bundled model."""
-    if weights is None or (weights == "default" and not Path(weights).exists()):
-        return str(DEFAULT_MODEL)
+    """A file as it is, a run's folder as its model, and a named model's file. None is "default".
+
+    A folder that merely has a model's name, such as "boxes", does not hide that model.
+    """
+    if weights is None:
+        return str(model_path("default"))
+    if weights in NAMED_MODELS and not Path(weights, FINAL_MODEL).exists():
+        return str(model_path(str(weights)))
     return str(Path(weights, FINAL_MODEL) if Path(weights).is_dir() else weights)
 
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "train and evaluate a model (the same as tools/train_net.py)",
     "predict": "turn photos into scene graphs",
     "search": "find photos and moments by what is happening in them",
+    "models": "list the named models and their terms",
     "export": "write a model as one ONNX graph",
     "sweep": "train several configs over seeds, and compare them",
     "evaluate": "score a predictions file against ground truth",

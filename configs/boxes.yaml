@@ -1,0 +1,19 @@
+# The model `boxes`, which reads no pixels. tools/make_models.py trains it.
+_BASE_: bases/layout.yaml
+MODEL:
+  LAYOUT: {GRID: 8}
+  HIERARCHY: {NUM_GROUPS: 0}
+  ROI_RELATION_HEAD:
+    FRAMEWORK: Light
+    CLASSIFIER: Text
+    POOLER_RESOLUTION: 1
+    REGION_CONVS: 0
+    CUES: {CHANNELS: 256, DROPOUT: 0.2, UNKNOWN_RATE: 0.1}
+    SAMPLER: {OBJECTS: 32, OBJECT_POSITIVE_FRACTION: 1.0, PAIRS: 64}
+    LOSS: {VERB_WEIGHT: 0.3}
+    VERB_RATE: 0.33
+    LABEL_RATE: 0.3
+    TEXT: {BLIND_RATE: 0.5, UNNAMED_RATE: 0.1}
+SOLVER: {MAX_ITER: 2500, IMS_PER_BATCH: 32, BASE_LR: 0.003, MAX_GRAD_NORM: 1.0}
+TEST: {SURE_SCORES: [0.0, 0.35]}
+OUTPUT_DIR: output/boxes
