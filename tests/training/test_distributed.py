@@ -9,6 +9,8 @@ from tests.training.processes import ENVIRONMENT
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
+from hier_sgg.training.launch import leave_process_group
+
 # The second rank has fewer regions than the first, and then none.
 BATCHES = [[make_input(), make_input(2, [(1, 0, 2)], seed=1)], [make_input(), make_input(0, ())]]
 
@@ -29,7 +31,8 @@ def work(rank, folder):
     dist.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
     network = DistributedDataParallel(model(), broadcast_buffers=False)
     torch.save([gradients(network, [batch[rank]]) for batch in BATCHES], folder / f"{rank}.pth")
-    dist.destroy_process_group()
+    del network
+    leave_process_group()
 
 
 def test_gradients_equal_those_of_the_joined_batch(tmp_path):

@@ -1,5 +1,6 @@
 """Starting a run's processes, by Detectron2's flags or under `torchrun`, on GPUs or on a CPU."""
 
+import gc
 import logging
 import os
 import signal
@@ -126,6 +127,13 @@ def _join(local_rank: int, cluster: _Cluster, work: Callable[[], None]) -> None:
         if "/gloo/transport/" not in str(error):
             raise
         sys.exit(f"error: process {rank} lost another process, whose output has the cause")
+    leave_process_group()
+
+
+def leave_process_group() -> None:
+    """Dropped models go first. One that outlived the group would end it while holding the GIL,
+    which gloo's threads may still need, and the process would hang."""
+    gc.collect()
     dist.destroy_process_group()
 
 
