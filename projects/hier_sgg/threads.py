@@ -1,4 +1,4 @@
-"""Idle threads that sleep, so that a busy machine slows a run only by the cores that it takes."""
+"""Idle threads that sleep, and so leave their cores to those that have work."""
 
 import os
 import sys
