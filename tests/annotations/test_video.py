@@ -222,3 +222,15 @@ def test_a_clip_that_was_joined_to_itself_keeps_its_frame_numbers(tmp_path):
     for number in (63, 20, 50, 9, 40):
         read(path, scene([], frame=number))
         assert read.time == pytest.approx(number / 25)
+
+
+def test_a_decoders_messages_stay_out_of_python_where_they_could_deadlock(clip):
+    def messages(text):
+        with av.logging.Capture() as captured:
+            av.logging.log(av.logging.ERROR, "decoder", text)
+        return len(captured)
+
+    av.logging.set_level(av.logging.ERROR)  # As importing torchvision does.
+    assert messages("before")
+    Video(clip)
+    assert not messages("after")

@@ -91,6 +91,9 @@ class Video:
     def _open(self) -> None:
         import av
 
+        # torchvision sends FFmpeg's messages through Python. A decoder's thread with one to give
+        # then waits for the GIL, which is held by whoever waits for that thread to end.
+        av.logging.set_level(None)
         path, self.position = self.path, 0
         if not os.path.isfile(path):
             raise UnreadableImage(f"{path}: No such file")
