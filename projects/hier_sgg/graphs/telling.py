@@ -32,20 +32,20 @@ def most_telling(graph: SceneGraph, limit: int, floor: float = 0.0) -> SceneGrap
     as "on dirt" after "on grass".
     """
     chances, (subjects, targets) = graph.triplet_scores.astype(float), graph.pairs.T
-    interest = np.array(list(map(_interest, graph.predicate_names)))
+    names, is_backdrop = graph.predicate_names, are_backdrops(graph)
+    interest = np.array(list(map(_interest, names)))
     interest[_are(graph, PARTS)[graph.pairs].any(1)] = ATTRIBUTE  # "Shirt on person" too.
-    untold, like = _prominence(graph), graph.labels[graph.pairs]
+    untold, like = _prominence(graph.boxes, is_backdrop), graph.labels[graph.pairs]
     is_left, told = np.ones(len(chances), bool), list[int]()
-    is_about_backdrop = are_backdrops(graph)[subjects]
     while len(told) < limit and (is_left := is_left & (chances >= floor)).any():
         worth = chances * interest * (untold[subjects] + untold[targets])
         told.append(row := int(np.where(is_left, worth, -1).argmax()))
         untold[graph.pairs[row]] /= 2
         is_left &= ~np.isin(graph.pairs, graph.pairs[row]).all(1)
-        is_left &= ~(is_about_backdrop & (subjects == subjects[row]))
+        is_left &= ~(is_backdrop[subjects] & (subjects == subjects[row]))
         shares_an_end = (graph.pairs == graph.pairs[row]).any(1)
         repeats = shares_an_end & (like == like[row]).all(1)
-        if not _is_having(graph.predicate_names[row]):
+        if not _is_having(names[row]):
             repeats |= (subjects == subjects[row]) & (graph.predicates == graph.predicates[row])
         chances[repeats] /= 2
     return graph.select_relations(np.array(told, np.int64))
@@ -56,10 +56,10 @@ def are_backdrops(graph: SceneGraph) -> np.ndarray:
     return _are(graph, BACKDROPS)
 
 
-def _prominence(graph: SceneGraph) -> np.ndarray:
+def _prominence(boxes: np.ndarray, is_backdrop: np.ndarray) -> np.ndarray:
     """(N,) each box's side, as a share of the largest one's."""
-    sides = np.sqrt(box_areas(graph.boxes).clip(min=1e-12))
-    return np.where(are_backdrops(graph), BACKDROP_PROMINENCE, 1) * sides / sides.max(initial=0)
+    sides = np.sqrt(box_areas(boxes).clip(min=1e-12))
+    return np.where(is_backdrop, BACKDROP_PROMINENCE, 1) * sides / sides.max(initial=0)
 
 
 def _are(graph: SceneGraph, kinds: tuple[str, ...]) -> np.ndarray:
