@@ -22,7 +22,7 @@ from named_models.predicates import hierarchy_of
 
 from hier_sgg import SceneGraphPredictor, load_config, training
 from hier_sgg.annotations import Dataset, open_dataset
-from hier_sgg.checkpoint.model_file import locate, save_model
+from hier_sgg.checkpoint.model_file import save_model
 from hier_sgg.checkpoint.weights import Weights
 from hier_sgg.data import LabelSpace
 from hier_sgg.errors import exit_on_bad_input, one_of
@@ -106,7 +106,7 @@ def train_boxes(work: Path, output: Path) -> None:
     cfg.DATASETS.TRAIN = relations.listed(relations.free_layouts(), folder)
     cfg.DATASETS.VAL = relations.listed(validation := relations.validation_layouts(), folder)
     training.train(cfg)
-    trained = Weights.read(locate(cfg.OUTPUT_DIR))
+    trained = Weights.read(cfg.OUTPUT_DIR)
     assert trained.labels is not None
     cfg = load_config("boxes.yaml")
     _write(output / "boxes.safetensors", cfg, trained, trained.labels, validation)

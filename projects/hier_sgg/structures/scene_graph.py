@@ -50,7 +50,7 @@ def renumber_pairs(pairs: Any, keep: Any) -> tuple[Any, Any]:
         The (R', 2) pairs that kept both ends, renumbered, and the (R,) mask that picks them.
     """
     whole = keep[pairs[:, 0]] & keep[pairs[:, 1]]
-    return ((1 * keep).cumsum(0) - 1)[pairs[whole]], whole
+    return (keep.cumsum(0) - 1)[pairs[whole]], whole
 
 
 def _rows(values: np.ndarray | None, which: np.ndarray | slice) -> np.ndarray | None:
